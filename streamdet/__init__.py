@@ -1,0 +1,1 @@
+"""Explained outliers from streams of vectors."""

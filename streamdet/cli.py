@@ -1,0 +1,31 @@
+"""The command line: finds the commands, and turns expected failures into exit codes."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from streamdet import commands
+from streamdet.errors import StreamdetError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def streamdet() -> None:
+    """Explained outliers from an Apache Kafka topic or a file."""
+
+
+for found in pkgutil.iter_modules(commands.__path__):
+    module = importlib.import_module(f"{commands.__name__}.{found.name}")
+    if command := getattr(module, found.name, None):
+        app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except StreamdetError as error:
+        print(f"streamdet: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
