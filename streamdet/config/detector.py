@@ -39,5 +39,5 @@ class DetectorSettings(Section):
     """A file from `streamdet train`, with which a new job alerts from its first record."""
     frozen: bool = False
     """Score against `model` and learn nothing."""
-    rules: dict[str, Rule] = {}
+    rules: dict[str, Rule] = Field(default_factory=dict)
     """Rules for single fields, by field name."""
