@@ -1,20 +1,85 @@
 """All of a job's settings."""
 
-from pydantic import ByteSize
+from typing import Literal, Self
+
+from pydantic import ByteSize, Field, field_validator, model_validator
 
 from streamdet.config.detector import DetectorSettings
+from streamdet.config.duration import Seconds
 from streamdet.config.input import InputSettings
+from streamdet.config.kafka import ClientValue, refuse_unsafe
 from streamdet.config.section import Section
+
+DEFAULT_METRICS_PORT = 9464
+_KAFKA_NAME = r"^[A-Za-z0-9._-]{1,239}$"
 
 
 class StateSettings(Section):
-    max_memory: ByteSize = ByteSize(2**30)
+    max_memory: ByteSize = Field(ByteSize(2**30), gt=0)
     """The cap on all of the job's models, split evenly over partitions."""
+    snapshot_records: int = Field(1_000_000, ge=1)
+    """Save a partition's models after this many records, which bounds the replay after a crash."""
+    snapshot_interval: Seconds = 60.0
+    """Save changed models this often, in seconds or like `5m`; less often if saving is slow."""
+
+
+class WorkerSettings(Section):
+    id: str | None = Field(None, pattern=_KAFKA_NAME)
+    """This worker's own lasting name, with which a restart ends its open transaction at once."""
+    guarantee: Literal["exactly_once", "at_least_once"] = "exactly_once"
+    """`at_least_once` needs no transactions, and may repeat output after a crash."""
+    start: Literal["earliest", "latest"] = "earliest"
+    """Where a new job starts to read."""
+    warm_up: Seconds = 0.0
+    """With `start: latest`, first learn from this much history without alerting, like `6h`."""
+
+    @model_validator(mode="after")
+    def _warm_up_needs_latest(self) -> Self:
+        if self.warm_up and self.start != "latest":
+            raise ValueError("warm_up only applies with start: latest, so set that or remove it")
+        return self
+
+
+class OutputSettings(Section):
+    copy_payload: bool = False
+    """Copy the first 16 KiB of a rejected message into its reject, in base64."""
+    replication_factor: int | None = Field(None, ge=1)
+    """The replicas of the topics that the job creates. By default, the broker's."""
+
+
+class MetricsSettings(Section):
+    enabled: bool = True
+    """Serve `/metrics`, `/healthz` and `/readyz`."""
+    host: str = "127.0.0.1"
+    """The address to serve on; `0.0.0.0` opens it to the network."""
+    port: int | None = Field(None, ge=0, le=65_535)
+    """The port to serve on. By default 9464, or a free one if that is taken; 0 picks a free one."""
+    stall_after: Seconds = 120.0
+    """`/healthz` fails once input has waited this long without progress, like `90s` or `2m`."""
+
+
+class LogSettings(Section):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least important lines to write."""
+    format: Literal["auto", "text", "json"] = "auto"
+    """`auto` writes text on a terminal and JSON elsewhere."""
 
 
 class Settings(Section):
-    name: str | None = None
+    name: str | None = Field(None, pattern=_KAFKA_NAME)
     """The job's name, which its group and its topics take. By default, the input topic's."""
+    kafka: dict[str, ClientValue] = Field(default_factory=dict, repr=False)
+    """librdkafka settings for every client, such as `bootstrap.servers` and `sasl.password`."""
     input: InputSettings = InputSettings()
     detector: DetectorSettings = DetectorSettings()
     state: StateSettings = StateSettings()
+    worker: WorkerSettings = WorkerSettings()
+    output: OutputSettings = OutputSettings()
+    metrics: MetricsSettings = MetricsSettings()
+    log: LogSettings = LogSettings()
+
+    @field_validator("kafka")
+    @classmethod
+    def _keep_guarantees(cls, client: dict[str, ClientValue]) -> dict[str, ClientValue]:
+        refuse_unsafe(client)
+        return client

@@ -1,0 +1,146 @@
+"""Gathers settings from flags, then the environment, then a YAML file."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from streamdet.config.job import Settings
+from streamdet.errors import UsageError
+
+_PREFIX = "STREAMDET_"
+_FILE_REFERENCE = re.compile(r"\$\{file:(.+)\}")
+
+Tree = dict[str, Any]
+
+
+def load_settings(path: Path | None = None, flags: Mapping[str, object] | None = None) -> Settings:
+    """Flags go by dotted name, and None is ignored: {"input.topic": t, "kafka": {"acks": a}}."""
+    tree = _read_yaml(path) if path else {}
+    for place, text in _from_environment():
+        _merge(tree, place, text)
+    for name, value in (flags or {}).items():
+        _merge(tree, name.split("."), value)
+    try:
+        return Settings.model_validate(_read_secrets(tree))
+    except ValidationError as error:
+        raise UsageError(_explain(error)) from None
+
+
+def _read_yaml(path: Path) -> Tree:
+    try:
+        tree = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"cannot read the settings file {path}: {error.strerror}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        # The parser's own message quotes the line, which may hold a password.
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise UsageError(f"{path} is not valid YAML{where}; check indents and quotes") from None
+    if not isinstance(tree, dict | None):
+        raise UsageError(f"{path} must hold sections of settings, such as 'input:'")
+    # A section whose lines are all commented out reads as null.
+    return {name: value for name, value in (tree or {}).items() if value is not None}
+
+
+def _from_environment() -> Iterator[tuple[list[str], object]]:
+    for variable, text in sorted(os.environ.items()):
+        parts = variable.removeprefix(_PREFIX).split("__")
+        place = [part.lower() for part in parts]
+        # Kubernetes, for one, sets other variables with this prefix.
+        is_setting = len(place) > 1 or place[0] in Settings.model_fields
+        if not (variable.startswith(_PREFIX) and is_setting and text):
+            continue
+        if place[0] == "kafka" and len(place) > 1:
+            yield ["kafka", ".".join(place[1:]).replace("_", ".")], text
+            continue
+        if place[:2] == ["detector", "rules"]:
+            place[2:3] = parts[2:3]  # a field's name keeps its case
+        yield place, _parse_variable(variable, text, _annotation_at(place))
+
+
+def _parse_variable(variable: str, text: str, annotation: Any) -> object:
+    kinds = {get_origin(kind) for kind in (annotation, *get_args(annotation))}
+    if tuple in kinds and not text.startswith("["):
+        return [item.strip() for item in text.split(",")]
+    if not (kinds & {tuple, dict} or _fields_of(annotation)):
+        return text
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError:
+        raise UsageError(f"{variable} must hold a JSON list or object") from None
+
+
+def _merge(tree: Tree, place: Sequence[str], value: object) -> None:
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            _merge(tree, [*place, name], inner)
+    elif value is not None:
+        for name in place[:-1]:
+            if not isinstance(tree.get(name), dict):
+                tree[name] = {}
+            tree = tree[name]
+        tree[place[-1]] = value
+
+
+def _read_secrets(value: object) -> object:
+    """Replaces each `${file:PATH}` by that file's contents."""
+    if isinstance(value, dict):
+        return {name: _read_secrets(inner) for name, inner in value.items()}
+    if isinstance(value, str) and (reference := _FILE_REFERENCE.fullmatch(value)):
+        try:
+            return Path(reference[1]).read_text(encoding="utf-8").rstrip("\r\n")
+        except (OSError, UnicodeDecodeError) as error:
+            cause = getattr(error, "strerror", "it is not text")
+            raise UsageError(f"cannot read the secret file {reference[1]}: {cause}") from None
+    return value
+
+
+def _fields_of(annotation: Any) -> dict[str, Any]:
+    for kind in (annotation, *get_args(annotation)):
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            return {name: field.annotation for name, field in kind.model_fields.items()}
+    return {}
+
+
+def _annotation_at(place: Sequence[str]) -> Any:
+    annotation: Any = Settings
+    for name in place:
+        is_mapping = get_origin(annotation) is dict
+        annotation = get_args(annotation)[1] if is_mapping else _fields_of(annotation).get(name)
+    return annotation
+
+
+def _nearest(place: Sequence[str]) -> str:
+    """The closest name in the same section, or else in any."""
+    siblings = {name: [*place[:-1], name] for name in _fields_of(_annotation_at(place[:-1]))}
+    others = {
+        name: [section, name]
+        for section, annotation in _fields_of(Settings).items()
+        for name in _fields_of(annotation)
+    }
+    known = others | siblings
+    word = place[-1].rpartition(".")[2]
+    return ".".join(known[difflib.get_close_matches(word, known, n=1, cutoff=0)[0]])
+
+
+def _explain(error: ValidationError) -> str:
+    problem = error.errors(include_input=False)[0]
+    place = [str(part) for part in problem["loc"]]
+    name = ".".join(place)
+    if problem["type"] == "extra_forbidden":
+        if (nearest := _nearest(place)) == name:
+            section, _, setting = name.partition(".")
+            return f"write {name} as '{setting}:' indented under '{section}:'"
+        return f"unknown setting {name}; did you mean {nearest}?"
+    if problem["type"] == "string_pattern_mismatch":
+        return f"{name} may hold only letters, digits, '.', '_' and '-', at most 239 of them"
+    if place[:1] == ["kafka"] and len(place) > 1:
+        return f"kafka.{place[1]} must be one value; write names in full, like bootstrap.servers"
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"wrong setting {name}: {message}" if name else message

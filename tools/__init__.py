@@ -1,0 +1,1 @@
+"""Tools for developing streamdet; none of them is installed with it."""

@@ -1,0 +1,191 @@
+"""Runs one real Apache Kafka broker on loopback, from its Maven artifacts, with fresh data."""
+
+import argparse
+import base64
+import fcntl
+import hashlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient, NewTopic
+
+POM = Path(__file__).with_name("kafka-pom.xml")
+START_TIMEOUT_S = 120
+
+
+class BrokerError(Exception):
+    pass
+
+
+def missing_tools():
+    """Why no broker can run here, or None."""
+    missing = [tool for tool in ("java", "mvn") if not shutil.which(tool)]
+    if missing:
+        return f"real Kafka needs Java 17 and Maven, and {' and '.join(missing)} cannot be found"
+    return None
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def class_path():
+    """Kafka's jars, the Java client's included; fetched once into the user's cache."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamdet"
+    jars = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / "kafka.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not jars.exists():
+            print("Fetching Apache Kafka with Maven, once", file=sys.stderr)
+            partial = jars.with_suffix(".partial")
+            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={partial}"]
+            _run(["mvn", "--batch-mode", "--quiet", "--file", str(POM), *goal], "Maven")
+            partial.rename(jars)
+    return f"{jars}/*"
+
+
+def _run(command, name):
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise BrokerError(f"{name} failed:\n{(done.stdout + done.stderr)[-3000:]}")
+
+
+class Broker:
+    """A context manager. `properties` override the broker's; `format_args` go to its formatter."""
+
+    def __init__(self, port=None, properties=None, format_args=()):
+        self.port = port or free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.controller = f"127.0.0.1:{free_port()}"
+        self.properties = dict(properties or {})
+        self._format_args = list(format_args)
+        self._process = None
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="streamdet-kafka-"))
+        self._file = self.folder / "server.properties"
+        try:
+            lines = (f"{name}={value}\n" for name, value in self._all_properties().items())
+            self._file.write_text("".join(lines))
+            # A leading dash would read as an option.
+            cluster_id = base64.urlsafe_b64encode(b"\1" + uuid.uuid4().bytes[1:]).decode()[:22]
+            options = ["-t", cluster_id, "-c", str(self._file), *self._format_args]
+            _run([*self._java(), "kafka.tools.StorageTool", "format", *options], "Formatting")
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def start(self):
+        log = self.folder / "server.log"
+        with log.open("a") as output:
+            command = [*self._java(), "kafka.Kafka", str(self._file)]
+            self._process = subprocess.Popen(command, stdout=output, stderr=output)
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while not self._answers():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                raise BrokerError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
+            time.sleep(0.1)
+
+    def kill(self):
+        """Ends the broker as a crash would; `start` brings it back with its data."""
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def wait(self):
+        return self._process.wait()
+
+    def admin(self):
+        return AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+
+    def create_topic(self, name=None, partitions=1, config=None):
+        """Returns the topic's name, a fresh one by default, once the broker lists it."""
+        name = name or f"topic-{uuid.uuid4().hex[:10]}"
+        admin = self.admin()
+        admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result(60)
+        while name not in admin.list_topics(timeout=60).topics:
+            time.sleep(0.02)
+        return name
+
+    def _answers(self):
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", self.port)):
+                return False
+        try:
+            return bool(self.admin().list_topics(timeout=1).brokers)
+        except KafkaException:
+            return False
+
+    def _java(self):
+        quick_start = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
+        return ["java", *quick_start, quiet, "-cp", class_path()]
+
+    def _all_properties(self):
+        return {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@{self.controller}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{self.controller}",
+            "log.dirs": self.folder / "data",
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
+            "share.coordinator.state.topic.replication.factor": 1,
+            "share.coordinator.state.topic.min.isr": 1,
+            # The rest shortens waits that only a large cluster needs.
+            "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+            "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
+            "broker.heartbeat.interval.ms": 500,
+            "broker.session.timeout.ms": 4000,
+            "log.cleaner.backoff.ms": 500,
+            "log.cleaner.dedupe.buffer.size": 16 * 2**20,
+            **self.properties,
+        }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--port", type=int, default=9092)
+    port = parser.parse_args().port
+    if reason := missing_tools():
+        sys.exit(reason)
+    with socket.socket() as probe:
+        if not probe.connect_ex(("127.0.0.1", port)):
+            sys.exit(f"port {port} is taken; choose another with PORT=")
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
+    try:
+        with Broker(port) as broker:
+            print(f"Apache Kafka is ready at {broker.address}; Ctrl-C stops it", flush=True)
+            sys.exit(broker.wait())
+    except KeyboardInterrupt:
+        pass
+    except BrokerError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
