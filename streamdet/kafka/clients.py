@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
-from confluent_kafka.admin import AdminClient, ClusterMetadata
+from confluent_kafka.admin import AdminClient, ClusterMetadata  # type: ignore[attr-defined]
 
 from streamdet.config.job import Settings
 from streamdet.errors import StreamdetError, UsageError
@@ -65,7 +65,7 @@ class Cluster:
         if not (servers := servers or settings.kafka.get("metadata.broker.list")):
             raise UsageError("no broker is set; pass -b HOST:PORT or set kafka.bootstrap.servers")
         self._settings = settings
-        self._servers = servers
+        self.servers = servers
         self._connection_error: KafkaError | None = None
         self.admin = self._build(AdminClient, {}, {"logger": client_logger(quiet=True)})
         # librdkafka's built-in broker never answers most administrative requests.
@@ -99,7 +99,7 @@ class Cluster:
         if count := self.partition_count(topic):
             return count
         raise UsageError(
-            f"the topic {topic} does not exist at {self._servers}; check its name, or create it"
+            f"the topic {topic} does not exist at {self.servers}; check its name, or create it"
         )
 
     @contextmanager
@@ -170,14 +170,14 @@ class Cluster:
         detail = re.sub(r"^\S+://\S+ |^\S+/bootstrap: | \(after \d+ms.*", "", detail)
         if error is not None and error.code() == KafkaError._AUTHENTICATION:
             cure = "check kafka.sasl.username, sasl.password and sasl.mechanism"
-            return f"Kafka at {self._servers} refused the login ({detail}); {cure}"
+            return f"Kafka at {self.servers} refused the login ({detail}); {cure}"
         if "certificate verify failed" in detail:
             return (
-                f"the TLS certificate of Kafka at {self._servers} is not trusted, or names another "
+                f"the TLS certificate of Kafka at {self.servers} is not trusted, or names another "
                 "host; set kafka.ssl.ca.location to the certificate of its authority"
             )
         cure = "check the address, that the broker runs, and kafka.security.protocol"
-        return f"cannot reach Kafka at {self._servers} ({detail}); {cure}"
+        return f"cannot reach Kafka at {self.servers} ({detail}); {cure}"
 
 
 def _is_refusal(error: KafkaError) -> bool:

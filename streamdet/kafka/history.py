@@ -1,0 +1,58 @@
+"""Reads what a topic already holds. Joins no group and commits nothing."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from streamdet.config.job import Settings
+from streamdet.errors import StreamdetError
+from streamdet.kafka import offsets
+from streamdet.kafka.clients import REQUEST_TIMEOUT_S, Cluster, input_topic
+from streamdet.kafka.columns import offset_of, to_columns
+from streamdet.kafka.reader import Reader
+from streamdet.records import Messages
+
+
+def history_spans(cluster: Cluster, topic: str, since_s: float | None) -> dict[int, range]:
+    """Each partition's offsets of the last `since_s` seconds; None means all."""
+    partitions = range(cluster.require_topic(topic))
+    with cluster.explained(f"find the offsets of {topic}", topic):
+        ends = offsets.stable_ends(cluster, topic, partitions)
+        if since_s is None:
+            starts = offsets.earliest(cluster, topic, partitions)
+        else:
+            starts = offsets.first_since(cluster, topic, ends, time.time() - since_s)
+    return {partition: range(starts[partition], ends[partition]) for partition in partitions}
+
+
+def read_history(
+    cluster: Cluster, settings: Settings, since_s: float | None
+) -> Iterator[tuple[int, Messages]]:
+    """Batches by partition, each partition in order, up to the end as it was at the start."""
+    topic = input_topic(settings)
+    spans = history_spans(cluster, topic, since_s)
+    ends = {partition: span.stop for partition, span in spans.items() if span}
+    with closing(Reader(cluster, topic)) as reader:
+        for partition in ends:
+            reader.start(partition, spans[partition].start)
+        heard_s = time.monotonic()
+        while ends:
+            for fetched in reader.read():
+                partition, messages = fetched.partition, fetched.messages
+                end = ends[partition]
+                reached = fetched.end or (offset_of(messages[-1]) + 1 if messages else 0)
+                if reached > end:
+                    messages = [message for message in messages if offset_of(message) < end]
+                if messages:
+                    yield partition, to_columns(messages, settings.input)
+                if reached >= end:
+                    reader.stop([partition])
+                    del ends[partition]
+                elif fetched.out_of_range:
+                    raise StreamdetError(
+                        f"records of {topic} expired while they were being read; "
+                        "ask for a shorter history with --since"
+                    )
+                heard_s = time.monotonic()
+            if time.monotonic() - heard_s > REQUEST_TIMEOUT_S:
+                raise StreamdetError(f"Kafka stopped sending {topic}; check the brokers and retry")

@@ -1,0 +1,87 @@
+"""Reads chosen partitions of one topic from chosen offsets, outside any group."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from confluent_kafka import KafkaError, Message, TopicPartition
+
+from streamdet.kafka.clients import Cluster, is_denied
+from streamdet.kafka.columns import by_partition, offset_of
+
+log = logging.getLogger(__name__)
+
+BATCH_MESSAGES = 4000
+_BUSY_WAIT_S = 0.004
+_IDLE_WAIT_S = 0.1
+_UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED, KafkaError._BAD_MSG)
+
+
+@dataclass(slots=True)
+class Fetched:
+    """What one read brought for one partition."""
+
+    partition: int
+    messages: list[Message] = field(default_factory=list)
+    end: int | None = None
+    """Set if nothing readable follows. Lies past transaction markers, which are not delivered."""
+    out_of_range: bool = False
+    """The next offset no longer exists; the partition stays silent until it is started anew."""
+
+
+class Reader:
+    def __init__(self, cluster: Cluster, topic: str) -> None:
+        self._cluster = cluster
+        self._topic = topic
+        self._consumer = cluster.consumer({"enable.partition.eof": True})
+        self._reading: set[int] = set()
+        self._is_idle = False
+        self.is_behind = False
+        """Whether the last read left messages waiting."""
+
+    def start(self, partition: int, offset: int) -> None:
+        self.stop([partition])
+        self._consumer.incremental_assign([TopicPartition(self._topic, partition, offset)])
+        self._reading.add(partition)
+
+    def stop(self, partitions: Iterable[int]) -> None:
+        """Also discards what was fetched ahead for them."""
+        if stopped := self._reading.intersection(partitions):
+            self._consumer.incremental_unassign([TopicPartition(self._topic, p) for p in stopped])
+            self._reading -= stopped
+
+    def read(self) -> list[Fetched]:
+        # consume() waits for a full batch or the whole timeout, so an idle reader asks for one.
+        size, wait_s = (1, _IDLE_WAIT_S) if self._is_idle else (BATCH_MESSAGES, _BUSY_WAIT_S)
+        with self._cluster.explained(f"read the topic {self._topic}", self._topic):
+            batch = self._consumer.consume(size, wait_s)
+        self._is_idle = not batch
+        self.is_behind = len(batch) == BATCH_MESSAGES
+        fetched = [Fetched(partition, messages) for partition, messages in by_partition(batch)]
+        if any(map(Message.error, batch)):
+            for one in fetched:
+                self._take_out_events(one)
+        return [one for one in fetched if one.partition in self._reading]
+
+    def known_end(self, partition: int) -> int:
+        """The high watermark as of the last fetch; negative before the first."""
+        place = TopicPartition(self._topic, partition)
+        return self._consumer.get_watermark_offsets(place, cached=True)[1]
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _take_out_events(self, fetched: Fetched) -> None:
+        mixed, fetched.messages = fetched.messages, []
+        for message in mixed:
+            if (error := message.error()) is None:
+                fetched.messages.append(message)
+                fetched.end = None
+            elif error.code() == KafkaError._PARTITION_EOF:
+                fetched.end = offset_of(message)
+            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+                fetched.out_of_range = True
+            elif error.fatal() or is_denied(error) or error.code() in _UNREADABLE:
+                raise self._cluster.explain(error, f"read the topic {self._topic}", self._topic)
+            else:
+                log.debug("Reading %s: %s", self._topic, error.str())

@@ -1,0 +1,44 @@
+import time
+
+import numpy as np
+from confluent_kafka import ConsumerGroupTopicPartitions, Producer
+
+from streamdet.config.load import load_settings
+from streamdet.kafka.clients import Cluster
+from streamdet.kafka.history import read_history
+
+
+def test_history_is_what_was_committed_since_the_moment(broker):
+    topic = broker.create_topic(partitions=3)
+    producer = Producer({"bootstrap.servers": broker.address, "transactional.id": topic})
+    producer.init_transactions(60)
+    now_ms = int(time.time() * 1000)
+    for name, age_h, commit in [("old", 5, True), ("aborted", 1, False), ("new", 1, True)]:
+        producer.begin_transaction()
+        for n in range(10):
+            stamp = now_ms - age_h * 3_600_000
+            producer.produce(topic, f"{name}{n}", f"k{n}", partition=n % 2, timestamp=stamp)
+        producer.flush()
+        producer.commit_transaction() if commit else producer.abort_transaction()
+    flags = {"kafka": {"bootstrap.servers": broker.address}, "input.topic": topic}
+    settings = load_settings(flags={**flags, "input.key": "kafka"})
+    cluster = Cluster(settings)
+
+    def values(since_s, partition):
+        batches = [m for p, m in read_history(cluster, settings, since_s) if p == partition]
+        return [value.decode() for messages in batches for value in messages.values]
+
+    while len(values(None, 1)) < 10:  # the last commit's markers are written in the background
+        time.sleep(0.05)
+    assert values(None, 1) == [f"{name}{n}" for name in ("old", "new") for n in (1, 3, 5, 7, 9)]
+    assert values(7200, 1) == [f"new{n}" for n in (1, 3, 5, 7, 9)]
+    assert values(0, 0) == []
+    recent = next(m for p, m in read_history(cluster, settings, 7200) if p == 1)
+    assert (recent.offsets[0], recent.keys[0]) == (12, b"k1")
+    assert np.all(recent.timestamps_s == (now_ms - 3_600_000) / 1000)
+    assert (
+        not broker.admin()
+        .list_consumer_group_offsets([ConsumerGroupTopicPartitions(topic)])[topic]
+        .result()
+        .topic_partitions
+    )
