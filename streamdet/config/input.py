@@ -1,16 +1,40 @@
 """Settings that say how to read records."""
 
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import Field, SecretStr, model_validator
 
 from streamdet.config.section import Section
+
+Format = Literal["json", "csv", "float32", "float64", "avro", "json_schema"]
+MAX_FIELDS = 16_384
+
+
+class RegistrySettings(Section):
+    url: SecretStr | None = None
+    """The Schema Registry's address, or several with commas between them."""
+    username: str | None = None
+    """The user name or API key, for basic authentication."""
+    password: SecretStr | None = None
+    """The password or API secret, for basic authentication."""
+    options: dict[str, SecretStr] = Field(default_factory=dict)
+    """Further settings of confluent-kafka's registry client, such as `ssl.ca.location`."""
 
 
 class InputSettings(Section):
     topic: str | None = None
     """The topic to read."""
-    format: Literal["json"] = "json"
-    """How messages are encoded."""
-    fields: tuple[str, ...] | None = None
+    format: Format = "json"
+    """How messages are encoded. `avro` and `json_schema` need `input.registry.url`."""
+    dimensions: int | None = Field(None, ge=1, le=MAX_FIELDS)
+    """The numbers in one `float32` or `float64` vector. A message holds one vector or many."""
+    byte_order: Literal["little", "big"] | None = None
+    """The byte order of `float32` and `float64`: little by default, but Java writes big."""
+    delimiter: str = Field(",", pattern=r'^[^"\r\n]$')
+    """The character between the cells of a `csv` message."""
+    columns: tuple[str, ...] = ()
+    """Names for the places in an array, a `csv` line or a float vector. By default x0, x1, ..."""
+    fields: tuple[str, ...] | None = Field(None, min_length=1)
     """The numeric fields to score. By default they are chosen from the opening records."""
     ignore: tuple[str, ...] = ()
     """Fields that the automatic choice leaves out."""
@@ -20,3 +44,23 @@ class InputSettings(Section):
     """The field that names the entity, or `kafka` for the message key. Each entity gets a model."""
     time: str | None = None
     """The field with the event time, `kafka` (a topic's default), or `none` to count records."""
+    registry: RegistrySettings = RegistrySettings()
+
+    @property
+    def needs_registry(self) -> bool:
+        return self.format in ("avro", "json_schema")
+
+    @property
+    def vector_width(self) -> int | None:
+        """The places in a record that has no names of its own, where the settings say."""
+        return self.dimensions or len(self.columns) or None
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.format in ("float32", "float64") and self.vector_width is None:
+            raise ValueError(f"format {self.format} needs input.dimensions, the numbers per vector")
+        if self.needs_registry and self.registry.url is None:
+            raise ValueError(f"format {self.format} needs input.registry.url")
+        if self.columns and len(set(self.columns)) != self.vector_width:
+            raise ValueError("input.columns needs one different name for each of input.dimensions")
+        return self

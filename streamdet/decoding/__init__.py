@@ -1,0 +1,1 @@
+"""Bytes to records. Pure: no Kafka client, file, clock or log."""

@@ -1,0 +1,210 @@
+"""Chooses the fields to score from the opening records of a partition or a file."""
+
+import difflib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import msgspec
+import numpy as np
+
+from streamdet.config.input import MAX_FIELDS, InputSettings
+from streamdet.decoding.bookkeeping import why_left_out
+from streamdet.decoding.refusals import listed
+from streamdet.decoding.shapes import WRAPPER_PREFIXES
+from streamdet.decoding.values import to_times
+from streamdet.errors import UsageError
+from streamdet.records import Fields
+
+OPENING_RECORDS = 64
+Row = Mapping[str, object]
+
+
+class Choice(msgspec.Struct, frozen=True):
+    """What to read from each record. Names other than `fields` are spelled as the records do."""
+
+    fields: Fields
+    numeric: tuple[str, ...]
+    categories: tuple[str, ...]
+    key: str | None
+    time: str | None
+    extra: str | None
+    left_out: dict[str, str]
+    """Why each other field is not scored."""
+    notices: tuple[str, ...]
+
+
+def choose_fields(
+    rows: Sequence[Row],
+    settings: InputSettings,
+    *,
+    extra: str | None = None,
+    fields: Fields | None = None,
+    table: bool = False,
+    wrapper: Collection[str] = (),
+) -> Choice:
+    """Apply the settings to flat opening rows. Raises UsageError where they cannot be right.
+
+    `extra` is a field to read but not score, `fields` a choice made before, and `wrapper` the
+    cells that only describe records. In a `table`, a column that is absent now always will be.
+    """
+    names = _Names(rows, table)
+    key = names.one("input.key", None if settings.key == "kafka" else settings.key)
+    time = names.one("input.time", None if settings.time in ("kafka", "none") else settings.time)
+    extra = names.one("the label", extra)
+    if time and np.isnan(to_times(names.cells[time])).all():
+        raise UsageError(
+            f"The field {listed([time])} holds no ISO 8601 date or epoch number in the opening "
+            "records; set input.time to another field, or to none."
+        )
+    categories = names.many("input.categories", (fields or settings).categories)
+    taken = dict.fromkeys(wrapper, "part of the wrapper")
+    taken |= dict.fromkeys(names.ignored(settings.ignore), "ignored by the settings")
+    taken |= {name: why for name, why in _roles(key, time, extra) if name}
+    wanted = fields.numeric if fields else settings.fields
+    if wanted is None:
+        reasons = {
+            name: taken.get(name) or why_left_out(name, cells, len(rows))
+            for name, cells in names.cells.items()
+            if name not in categories
+        }
+        left_out = {name: why for name, why in reasons.items() if why}
+        numeric = {name: name for name in _in_order(reasons.keys() - left_out.keys(), rows)}
+    else:
+        numeric = names.many("input.fields", wanted)
+        numeric = {source: name for source, name in numeric.items() if source not in categories}
+        others = [name for name in names.cells if name not in numeric and name not in categories]
+        left_out = {name: taken.get(name, "not in input.fields") for name in others}
+    _require_numbers(numeric, left_out)
+    chosen = fields or Fields(tuple(numeric.values()), tuple(categories.values()))
+    notices = (*_describe(chosen, left_out), *names.notices)
+    return Choice(chosen, tuple(numeric), tuple(categories), key, time, extra, left_out, notices)
+
+
+def _roles(key: str | None, time: str | None, extra: str | None) -> list[tuple[str | None, str]]:
+    return [(key, "the key"), (time, "the event time"), (extra, "the label")]
+
+
+class _Names:
+    """Matches names from the settings to the opening records' fields."""
+
+    def __init__(self, rows: Sequence[Row], table: bool) -> None:
+        self.cells: dict[str, list[object]] = {}
+        for row in rows:
+            for name, cell in row.items():
+                self.cells.setdefault(name, []).append(cell)
+        self.notices: list[str] = []
+        self._table = table
+
+    def _find(self, name: str) -> list[str]:
+        """The field of this name, or all the fields inside it."""
+        if name in self.cells:
+            return [name]
+        spellings = [name, *(name[len(p) :] for p in WRAPPER_PREFIXES if name.startswith(p))]
+        for fold in (str, str.casefold):
+            for spelling in map(fold, spellings):
+                same = [field for field in self.cells if fold(field) == spelling]
+                inside = [field for field in self.cells if fold(field).startswith(f"{spelling}.")]
+                if found := same[:1] or inside:
+                    return found
+        return []
+
+    def _absent(self, setting: str, name: str, near: Sequence[str]) -> UsageError:
+        cure = f"did you mean {listed(near[:1])}?" if near else f"use {listed([*self.cells])}."
+        return UsageError(f"No opening record has the field {name!r} ({setting}); {cure}")
+
+    def _near(self, name: str) -> list[str]:
+        ending = [field for field in self.cells if field.endswith(f".{name}")]
+        return ending or difflib.get_close_matches(name, self.cells, cutoff=0.75)
+
+    def one(self, setting: str, name: str | None) -> str | None:
+        if name is None:
+            return None
+        found = self._find(name)
+        if len(found) != 1:
+            raise self._absent(setting, name, found or self._near(name))
+        return found[0]
+
+    def many(self, setting: str, wanted: Sequence[str]) -> dict[str, str]:
+        """Each field's name in the records, and the name to show for it."""
+        chosen, unseen = {}, []
+        for name in wanted:
+            found = self._find(name)
+            if not found:
+                # A rare field may be listed for the very reason that the opening lacks it.
+                near = [n for n in self._near(name) if n not in wanted and _stem(n) != _stem(name)]
+                if near or self._table:
+                    raise self._absent(setting, name, near)
+                unseen.append(name)
+            if len(found) == 1 and name.endswith(found[0]):
+                chosen[found[0]] = name
+            else:
+                chosen |= {field: field for field in found or [name]}
+        if unseen and len(unseen) == len(wanted):
+            raise self._absent(setting, unseen[0], [])
+        if unseen:
+            self.notices.append(f"No opening record has {listed(unseen)}, named in {setting}.")
+        return chosen
+
+    def ignored(self, wanted: Iterable[str]) -> list[str]:
+        fields = []
+        for name in wanted:
+            found = self._find(name)
+            if not found and self._table:
+                raise self._absent("input.ignore", name, self._near(name))
+            if not found:
+                self.notices.append(f"No opening record has {name!r}, named in input.ignore.")
+            fields += found
+        return fields
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"\d+", "", name)
+
+
+def _in_order(chosen: set[str], rows: Sequence[Row]) -> list[str]:
+    """The fields in the order of the fullest, commonest record, whichever record came first."""
+    shapes = Counter(tuple(name for name in row if name in chosen) for row in rows)
+    order: list[str] = []
+    for shape in sorted(shapes, key=lambda shape: (-len(shape), -shapes[shape])):
+        known = set(order)
+        after: dict[str | None, list[str]] = defaultdict(list)
+        previous = None
+        for name in shape:
+            if name in known:
+                previous = name
+            else:
+                after[previous].append(name)
+        merged = [name for old in order for name in (old, *after.get(old, ()))]
+        order = after[None] + merged if previous else merged + after[None]
+    return order
+
+
+def _require_numbers(numeric: Collection[str], left_out: dict[str, str]) -> None:
+    if not numeric:
+        raise UsageError(
+            f"The opening records have no measurement to score ({_grouped(left_out)}); "
+            "name the numeric fields in input.fields."
+        )
+    if len(numeric) > MAX_FIELDS:
+        raise UsageError(
+            f"The opening records have {len(numeric):,} numeric fields, over the limit of "
+            f"{MAX_FIELDS:,}; name those to score in input.fields."
+        )
+
+
+def _grouped(left_out: dict[str, str]) -> str:
+    by_reason = defaultdict(list)
+    for name, why in left_out.items():
+        by_reason[why].append(name)
+    return "; ".join(f"{listed(names)}: {why}" for why, names in by_reason.items())
+
+
+def _describe(fields: Fields, left_out: dict[str, str]) -> list[str]:
+    count = len(fields.numeric)
+    notices = [f"Scoring {count:,} field{'s' * (count != 1)}: {listed(fields.numeric, 48)}."]
+    if fields.categories:
+        notices.append(f"Scoring by rarity: {listed(fields.categories)}.")
+    if left_out:
+        notices.append(f"Left out {_grouped(left_out)}.")
+    return notices

@@ -1,0 +1,108 @@
+"""JSON messages, with the bare NaN and Infinity that Python writes."""
+
+import codecs
+import re
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamdet.decoding.layout import Rows
+from streamdet.decoding.readers import Quick, Reader
+from streamdet.decoding.refusals import MAX_DEPTH, MAX_MESSAGE_BYTES, Unusable
+from streamdet.decoding.shapes import too_deep
+from streamdet.decoding.typed import MISFITS, Template, attempt
+from streamdet.records import Headers, Messages
+
+_ANY = msgspec.json.Decoder(float_hook=float)
+_BARE = re.compile(rb'((?:"(?:[^"\\]++|\\.)*+"?|[^"NI-]++|-(?!I))*+)(NaN|-?Infinity|.|\Z)', re.S)
+_SPELLED = {b"NaN": b"null", b"Infinity": b"1e999", b"-Infinity": b"-1e999"}
+
+
+class JsonReader(Reader):
+    def parse(self, value: bytes, headers: Headers | None) -> Any:
+        value = value.removeprefix(codecs.BOM_UTF8)
+        if b"NaN" in value or b"Infinity" in value:
+            value = _BARE.sub(lambda found: found[1] + _SPELLED.get(found[2], found[2]), value)
+        try:
+            return _parse_lines(value)
+        except RecursionError:
+            raise too_deep() from None
+        except UnicodeDecodeError:
+            raise Unusable("malformed", "The message is not valid JSON: it is not UTF-8.") from None
+        except msgspec.DecodeError as error:
+            detail = str(error).removeprefix("JSON is malformed: ").partition(" - at `")[0]
+            raise Unusable("malformed", f"The message is not valid JSON: {detail}.") from None
+
+    def _quick(self, template: Template) -> Quick:
+        decode = msgspec.json.Decoder(template.type, strict=False).decode
+
+        def read(messages: Messages) -> tuple[Rows | None, list[int]]:
+            values = _within_limits(messages)
+
+            def with_bare_nan(place: int) -> Any:
+                # Inside a string these quotes break the JSON, so no key or category is altered.
+                if b"NaN" in values[place]:
+                    try:
+                        return decode(_quote_nan(values[place]))
+                    except MISFITS:
+                        pass
+                return template.blank
+
+            return template.read(attempt(map(decode, values), with_bare_nan))
+
+        return read
+
+
+def _quote_nan(value: bytes) -> bytes:
+    return value.replace(b"NaN", b'"null"')
+
+
+def _parse_lines(value: bytes) -> Any:
+    """One document, or a list of the objects or arrays on the message's lines."""
+    try:
+        return _ANY.decode(value)
+    except msgspec.DecodeError:
+        if b"\n" not in value.strip():
+            raise
+        try:
+            lines = _ANY.decode_lines(value)
+        except msgspec.DecodeError:
+            lines = []
+        if not lines or not all(isinstance(line, dict | list) for line in lines):
+            raise
+        return lines
+
+
+def _within_limits(messages: Messages) -> list[bytes]:
+    """The values, with nothing in place of tombstones and of those that may pass a limit."""
+    values: list[Any] = list(messages.values)
+    try:
+        longest = max(map(len, values))
+    except TypeError:
+        values = [value or b"" for value in values]
+        longest = max(map(len, values))
+    if longest > MAX_MESSAGE_BYTES:
+        values = [value if len(value) <= MAX_MESSAGE_BYTES else b"" for value in values]
+    if longest > 2 * MAX_DEPTH:
+        for place in _maybe_too_deep(values):
+            values[place] = b""
+    return values
+
+
+def _maybe_too_deep(values: list[bytes]) -> list[int]:
+    """Places of messages whose brackets, in strings or not, pile up past the limit.
+
+    msgspec skips unchosen fields until Python's stack runs out, which depends on the caller.
+    """
+    ends = np.cumsum(np.fromiter(map(len, values), np.int64, len(values)))
+    folded = np.frombuffer(b"".join(values), np.uint8) | 0x20  # [ and ] become { and }
+    opened = np.flatnonzero(folded == ord("{"))
+    counts = np.diff(np.searchsorted(opened, ends), prepend=0)
+    deep = []
+    for place in np.flatnonzero(counts > MAX_DEPTH).tolist():
+        text = folded[ends[place] - len(values[place]) : ends[place]]
+        opens, closes = np.flatnonzero(text == ord("{")), np.flatnonzero(text == ord("}"))
+        if (np.arange(len(opens)) - np.searchsorted(closes, opens)).max() >= MAX_DEPTH:
+            deep.append(place)
+    return deep

@@ -1,0 +1,91 @@
+"""Where the chosen fields sit in a partition's messages, and the rows read from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import msgspec
+import numpy as np
+
+from streamdet.decoding.choice import Choice
+from streamdet.decoding.refusals import MAX_MESSAGE_VALUES, Unusable, listed
+from streamdet.decoding.shapes import Path, Record
+from streamdet.decoding.values import to_number
+from streamdet.records import Floats, Ints
+
+
+class Layout(msgspec.Struct, frozen=True):
+    """The choice of fields, and the shape that most opening messages had."""
+
+    choice: Choice
+    width: int | None
+    """The length of every record, when records are arrays."""
+    route: Path | None
+    """The path to a message's list of records; None when a message is one record."""
+    paths: dict[str, Path]
+    """Each field's place within a record, in the order in which messages give them."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The fields that are read as they stand: categories, key, time and extra."""
+        choice = self.choice
+        named = (*choice.categories, choice.key, choice.time, choice.extra)
+        return tuple(dict.fromkeys(name for name in named if name is not None))
+
+    @property
+    def most_records(self) -> int:
+        """How many records one message may hold."""
+        return MAX_MESSAGE_VALUES // len(self.choice.numeric)
+
+    def numbers(self, record: Record) -> list[float]:
+        """The record's row, or Unusable."""
+        if self.width is not None and record.width not in (None, self.width):
+            raise wrong_length(record.width, self.width)
+        row = []
+        for name in self.choice.numeric:
+            try:
+                row.append(to_number(record.cells.get(name)))
+            except ValueError:
+                raise Unusable("value", f"The field {listed([name])} is not a number.") from None
+        if not any(number == number for number in row):
+            scored = listed(self.choice.fields.numeric, 4)
+            raise Unusable("empty", f"The record has no value for any scored field ({scored}).")
+        return row
+
+
+def wrong_length(found: int | None, expected: int) -> Unusable:
+    return Unusable("length", f"The record's length is {found}, where {expected} is expected.")
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """Usable records, each with its message's place in the batch and its own in the message."""
+
+    values: Floats
+    messages: Ints
+    indexes: Ints | None
+    labels: dict[str, Sequence[object]]
+
+    def take(self, rows: Ints) -> "Rows":
+        picked = rows.tolist() if self.labels else []
+        labels = {name: [cells[row] for row in picked] for name, cells in self.labels.items()}
+        indexes = None if self.indexes is None else self.indexes[rows]
+        return Rows(self.values.take(rows, axis=0), self.messages[rows], indexes, {**labels})
+
+    def merge(self, other: "Rows") -> "Rows":
+        """These rows and those of other messages, in the order of the messages."""
+        both = (self, other)
+        indexes = [np.zeros_like(r.messages) if r.indexes is None else r.indexes for r in both]
+        joined = Rows(
+            np.concatenate([rows.values for rows in both]),
+            np.concatenate([rows.messages for rows in both]),
+            np.concatenate(indexes),
+            {name: list(chain(cells, other.labels[name])) for name, cells in self.labels.items()},
+        )
+        return joined.take(np.argsort(joined.messages, kind="stable"))
+
+
+def spread(counts: Ints) -> tuple[Ints, Ints]:
+    """Each record's message and its place within it, given each message's count of records."""
+    messages = np.repeat(np.arange(len(counts)), counts)
+    return messages, np.arange(len(messages)) - (np.cumsum(counts) - counts)[messages]

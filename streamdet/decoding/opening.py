@@ -1,0 +1,140 @@
+"""Holds a partition's first messages, and settles its layout from them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamdet.config.input import InputSettings
+from streamdet.decoding.choice import OPENING_RECORDS, choose_fields
+from streamdet.decoding.layout import Layout, wrong_length
+from streamdet.decoding.readers import Reader
+from streamdet.decoding.refusals import MAX_MESSAGE_BYTES, Unusable
+from streamdet.decoding.shapes import Path, Record, read_record
+from streamdet.decoding.values import to_number
+from streamdet.records import Fields, Messages
+
+
+class Held(msgspec.Struct, frozen=True):
+    """An opening message, kept as it came so that it is later read like any other."""
+
+    value: bytes
+    offset: int
+    timestamp_s: float
+    key: bytes | None
+    headers: list[tuple[str, bytes | None]]
+    records: int
+
+
+def hold(messages: Messages, place: int, reader: Reader) -> Held | None:
+    """The message, if it has a record with a number; None if it is to be skipped; or Unusable."""
+    value = messages.values[place]
+    if value is None:
+        return None
+    headers = [
+        (name, text.encode() if isinstance(text, str) else text)
+        for name, text in (messages.headers and messages.headers[place]) or ()
+        if name == "__value_schema_id"
+    ]
+    items = reader.items(value, headers)[1]
+    records, refusal = 0, None
+    for item in items:
+        try:
+            records += _candidate(item, reader.settings) is not None
+        except Unusable as unusable:
+            refusal = refusal or unusable
+        if records == OPENING_RECORDS:
+            break
+    if not records and refusal:
+        raise refusal
+    timestamp_s = math.nan if messages.timestamps_s is None else messages.timestamps_s[place]
+    key = messages.keys[place] if messages.keys else None
+    held = Held(value, int(messages.offsets[place]), float(timestamp_s), key, headers, records)
+    return held if records else None
+
+
+def _candidate(
+    item: Any, settings: InputSettings, paths: dict[str, Path] | None = None
+) -> Record | None:
+    record = read_record(item, settings.columns, paths)
+    if record is None:
+        return None
+    if record.width is not None and settings.vector_width not in (None, record.width):
+        raise wrong_length(record.width, settings.vector_width or 0)
+    for cell in record.cells.values():
+        try:
+            if not math.isnan(to_number(cell)):
+                return record
+        except ValueError:
+            continue
+    raise Unusable("empty", "The record holds no number.")
+
+
+def is_enough(held: Sequence[Held], fields: Fields | None) -> bool:
+    """Fields that are already known need only one record, to show where they sit."""
+    records = sum(message.records for message in held)
+    size = sum(len(message.value) for message in held)
+    return records >= (1 if fields else OPENING_RECORDS) or size >= MAX_MESSAGE_BYTES
+
+
+def release(held: Sequence[Held]) -> Messages:
+    return Messages(
+        [message.value for message in held],
+        np.array([message.offset for message in held], np.int64),
+        np.array([message.timestamp_s for message in held]),
+        [message.key for message in held],
+        [message.headers for message in held],
+    )
+
+
+class _Sample(NamedTuple):
+    record: Record
+    route: Path | None
+    paths: dict[str, Path]
+
+
+def settle(
+    held: Sequence[Held], reader: Reader, fields: Fields | None, extra: str | None
+) -> Layout:
+    """Choose the fields, and note where most of the opening records keep them."""
+    reader.review([message.value for message in held])
+    samples = _samples(held, reader)
+    widths = Counter(sample.record.width for sample in samples)
+    width = widths.most_common(1)[0][0]
+    samples = [sample for sample in samples if sample.record.width == width]
+    choice = choose_fields(
+        [sample.record.cells for sample in samples],
+        reader.settings,
+        extra=extra,
+        fields=fields,
+        wrapper={name for sample in samples for name in sample.record.wrapper},
+    )
+    route = Counter(sample.route for sample in samples).most_common(1)[0][0]
+    layout = Layout(choice, width, route, {})
+    wanted = dict.fromkeys((*choice.numeric, *layout.labels))
+    places = Counter(
+        place for sample in samples for place in sample.paths.items() if place[0] in wanted
+    )
+    usual = dict(place for place, _ in reversed(places.most_common()))
+    paths = {name: usual.get(name) or tuple(name.split(".")) for name in wanted}
+    return Layout(choice, width, route, paths if usual else {})
+
+
+def _samples(held: Sequence[Held], reader: Reader) -> list[_Sample]:
+    samples = []
+    for message in held:
+        route, items = reader.items(message.value, message.headers)
+        for item in items:
+            paths: dict[str, Path] = {}
+            try:
+                record = _candidate(item, reader.settings, paths)
+            except Unusable:
+                continue
+            if record is not None:
+                samples.append(_Sample(record, route, paths))
+            if len(samples) == OPENING_RECORDS:
+                return samples
+    return samples
