@@ -72,6 +72,7 @@ class Broker:
         self.properties = dict(properties or {})
         self._format_args = list(format_args)
         self._process = None
+        self._admin = None
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="streamdet-kafka-"))
@@ -90,6 +91,7 @@ class Broker:
         return self
 
     def __exit__(self, *_):
+        self._admin = None
         self.kill()
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -114,7 +116,11 @@ class Broker:
         return self._process.wait()
 
     def admin(self):
-        return AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+        # Kept, because a request is never answered once its client has been collected.
+        if self._admin is None:
+            config = {"bootstrap.servers": self.address, "reconnect.backoff.max.ms": 200}
+            self._admin = AdminClient({**config, "log_level": 0})
+        return self._admin
 
     def create_topic(self, name=None, partitions=1, config=None):
         """Returns the topic's name, a fresh one by default, once the broker lists it."""

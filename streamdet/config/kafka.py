@@ -17,6 +17,11 @@ _RESERVED: dict[str, tuple[tuple[str, ...], str]] = {
     "enable.idempotence": (("true",), "retries must not reorder or repeat the output"),
     "acks": (("all", "-1"), "output must be replicated before it counts as written"),
     "request.required.acks": (("all", "-1"), "output must be replicated before it counts"),
+    "group.protocol": (("classic",), "others can refuse the commits of a healthy worker"),
+    "partition.assignment.strategy": (
+        ("range", "roundrobin", "range,roundrobin", "roundrobin,range"),
+        "cooperative rebalancing can refuse a healthy worker's commits, so use range or roundrobin",
+    ),
     "allow.auto.create.topics": (("false",), "the job creates its topics with their settings"),
 }
 

@@ -11,7 +11,8 @@ from streamdet.kafka.columns import by_partition, offset_of
 
 log = logging.getLogger(__name__)
 
-BATCH_MESSAGES = 4000
+_BATCH_MESSAGES = 4000
+_BATCH_BYTES = 4 * 2**20
 _BUSY_WAIT_S = 0.004
 _IDLE_WAIT_S = 0.1
 _UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED, KafkaError._BAD_MSG)
@@ -36,6 +37,7 @@ class Reader:
         self._consumer = cluster.consumer({"enable.partition.eof": True})
         self._reading: set[int] = set()
         self._is_idle = False
+        self._batch_size = 1
         self.is_behind = False
         """Whether the last read left messages waiting."""
 
@@ -52,11 +54,14 @@ class Reader:
 
     def read(self) -> list[Fetched]:
         # consume() waits for a full batch or the whole timeout, so an idle reader asks for one.
-        size, wait_s = (1, _IDLE_WAIT_S) if self._is_idle else (BATCH_MESSAGES, _BUSY_WAIT_S)
+        size, wait_s = (1, _IDLE_WAIT_S) if self._is_idle else (self._batch_size, _BUSY_WAIT_S)
         with self._cluster.explained(f"read the topic {self._topic}", self._topic):
             batch = self._consumer.consume(size, wait_s)
         self._is_idle = not batch
-        self.is_behind = len(batch) == BATCH_MESSAGES
+        self.is_behind = len(batch) == size == self._batch_size
+        if batch:
+            message_bytes = max(len(batch[0]), len(batch[-1]), 1)
+            self._batch_size = min(_BATCH_MESSAGES, 1 + _BATCH_BYTES // message_bytes)
         fetched = [Fetched(partition, messages) for partition, messages in by_partition(batch)]
         if any(map(Message.error, batch)):
             for one in fetched:
