@@ -29,15 +29,20 @@ _PLACES = _NUMBERINGS | {"i", "n", "idx", "index", "offset", "row", "tick", "ste
 _PLACES |= {"sample", "frame", "record", "line", "unnamed", ""}
 _YEARS_2001_TO_2100_S = (1e9, 4.1e9)
 _FEWEST_FOR_A_PATTERN = 8
+TEXT = "text"
+IDENTIFIER = "an identifier"
+WRAPPER = "part of the wrapper"
 RARE = "absent from nearly all opening records"
 
 
 def why_left_out(name: str, cells: Sequence[object], records: int) -> str | None:
     """Why a field is no measurement, given its cells in `records` opening records; else None."""
+    if name.startswith("__"):  # as Debezium marks what it adds to a flattened row
+        return WRAPPER
     numbers, others = _sort(cells)
     if len(others) > len(numbers):
         dates = sum(not math.isnan(date_seconds(cell)) for cell in others)
-        return "a timestamp" if 2 * dates > len(others) else "text"
+        return "a timestamp" if 2 * dates > len(others) else TEXT
     if len(numbers) < records / 10:
         return RARE
     words = [word.lower() for word in _WORD.findall(name)] or [""]
@@ -51,7 +56,7 @@ def why_left_out(name: str, cells: Sequence[object], records: int) -> str | None
         return "a sequence number"
     numbered = len(words) > 1 and words[-1] in _NUMBERINGS and words[-2] in _ENTITIES | _IDS
     if words[-1] in _IDS or words[0] == "id" or name.lower() in _ENTITIES or numbered:
-        return "an identifier"
+        return IDENTIFIER
     return None
 
 

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from streamdet.config.input import MAX_FIELDS, InputSettings
-from streamdet.decoding.bookkeeping import why_left_out
+from streamdet.decoding.bookkeeping import WRAPPER, why_left_out
 from streamdet.decoding.refusals import listed
 from streamdet.decoding.shapes import WRAPPER_PREFIXES
 from streamdet.decoding.values import to_times
@@ -58,7 +58,7 @@ def choose_fields(
             "records; set input.time to another field, or to none."
         )
     categories = names.many("input.categories", (fields or settings).categories)
-    taken = dict.fromkeys(wrapper, "part of the wrapper")
+    taken = dict.fromkeys(wrapper, WRAPPER)
     taken |= dict.fromkeys(names.ignored(settings.ignore), "ignored by the settings")
     taken |= {name: why for name, why in _roles(key, time, extra) if name}
     wanted = fields.numeric if fields else settings.fields

@@ -20,7 +20,7 @@ from streamdet.decoding.refusals import Unusable
 from streamdet.errors import IncompatibleStateError, SnapshotError, UsageError
 from streamdet.records import Fields, Messages
 
-__all__ = ["Decoded", "Decoder"]
+__all__ = ["Decoded", "Decoder", "reader_for"]
 
 STATE_VERSION = 1
 _BINDING_SETTINGS = ("fields", "ignore", "categories", "key", "time", "columns", "dimensions")
@@ -34,7 +34,8 @@ class _State(msgspec.Struct):
     layout: Layout | None
 
 
-def _reader(settings: InputSettings, registry: Registry | None) -> Reader:
+def reader_for(settings: InputSettings, registry: Registry | None) -> Reader:
+    """The reader of the settings' format."""
     if settings.needs_registry:
         if registry is None:
             raise UsageError(f"input.format {settings.format} needs a topic and a Schema Registry.")
@@ -60,13 +61,18 @@ class Decoder:
         self.needs_headers = settings.needs_registry
         self.needs_timestamps = settings.time in (None, "kafka")
         self._settings = settings
-        self._reader = _reader(settings, registry)
+        self._reader = reader_for(settings, registry)
         self._given = fields
         self._extra = extra
         self._held: list[opening.Held] = []
         self._layout: Layout | None = None
         self._extraction: Extraction | None = None
         self._counted_early = 0
+
+    @property
+    def held(self) -> int:
+        """The messages that wait for the fields to be settled."""
+        return len(self._held)
 
     @property
     def choice(self) -> Choice | None:

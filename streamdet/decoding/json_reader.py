@@ -19,20 +19,24 @@ _BARE = re.compile(rb'((?:"(?:[^"\\]++|\\.)*+"?|[^"NI-]++|-(?!I))*+)(NaN|-?Infin
 _SPELLED = {b"NaN": b"null", b"Infinity": b"1e999", b"-Infinity": b"-1e999"}
 
 
+def parse_json(value: bytes) -> Any:
+    value = value.removeprefix(codecs.BOM_UTF8)
+    if b"NaN" in value or b"Infinity" in value:
+        value = _BARE.sub(lambda found: found[1] + _SPELLED.get(found[2], found[2]), value)
+    try:
+        return _parse_lines(value)
+    except RecursionError:
+        raise too_deep() from None
+    except UnicodeDecodeError:
+        raise Unusable("malformed", "The message is not valid JSON: it is not UTF-8.") from None
+    except msgspec.DecodeError as error:
+        detail = str(error).removeprefix("JSON is malformed: ").partition(" - at `")[0]
+        raise Unusable("malformed", f"The message is not valid JSON: {detail}.") from None
+
+
 class JsonReader(Reader):
     def parse(self, value: bytes, headers: Headers | None) -> Any:
-        value = value.removeprefix(codecs.BOM_UTF8)
-        if b"NaN" in value or b"Infinity" in value:
-            value = _BARE.sub(lambda found: found[1] + _SPELLED.get(found[2], found[2]), value)
-        try:
-            return _parse_lines(value)
-        except RecursionError:
-            raise too_deep() from None
-        except UnicodeDecodeError:
-            raise Unusable("malformed", "The message is not valid JSON: it is not UTF-8.") from None
-        except msgspec.DecodeError as error:
-            detail = str(error).removeprefix("JSON is malformed: ").partition(" - at `")[0]
-            raise Unusable("malformed", f"The message is not valid JSON: {detail}.") from None
+        return parse_json(value)
 
     def _quick(self, template: Template) -> Quick:
         decode = msgspec.json.Decoder(template.type, strict=False).decode

@@ -1,5 +1,6 @@
 """Where the chosen fields sit in a partition's messages, and the rows read from them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -23,7 +24,7 @@ class Layout(msgspec.Struct, frozen=True):
     route: Path | None
     """The path to a message's list of records; None when a message is one record."""
     paths: dict[str, Path]
-    """Each field's place within a record, in the order in which messages give them."""
+    """Each field's place within a record. Without them there is no quick path."""
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -41,13 +42,14 @@ class Layout(msgspec.Struct, frozen=True):
         """The record's row, or Unusable."""
         if self.width is not None and record.width not in (None, self.width):
             raise wrong_length(record.width, self.width)
-        row = []
-        for name in self.choice.numeric:
-            try:
-                row.append(to_number(record.cells.get(name)))
-            except ValueError:
-                raise Unusable("value", f"The field {listed([name])} is not a number.") from None
-        if not any(number == number for number in row):
+        cells = map(record.cells.get, self.choice.numeric)
+        row: list[float] = []
+        try:
+            row.extend(cell if type(cell) is float else to_number(cell) for cell in cells)
+        except ValueError:
+            name = listed([self.choice.numeric[len(row)]])
+            raise Unusable("value", f"The field {name} is not a number.") from None
+        if all(map(math.isnan, row)):
             scored = listed(self.choice.fields.numeric, 4)
             raise Unusable("empty", f"The record has no value for any scored field ({scored}).")
         return row

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,9 +14,11 @@ from streamdet.decoding.choice import OPENING_RECORDS, choose_fields
 from streamdet.decoding.layout import Layout, wrong_length
 from streamdet.decoding.readers import Reader
 from streamdet.decoding.refusals import MAX_MESSAGE_BYTES, Unusable
-from streamdet.decoding.shapes import Path, Record, read_record
+from streamdet.decoding.shapes import Path, Record, leaves, read_record
 from streamdet.decoding.values import to_number
 from streamdet.records import Fields, Messages
+
+_COMPARISONS_PER_GENERAL_CELL = 128
 
 
 class Held(msgspec.Struct, frozen=True):
@@ -106,7 +109,7 @@ def settle(
     width = widths.most_common(1)[0][0]
     samples = [sample for sample in samples if sample.record.width == width]
     choice = choose_fields(
-        [sample.record.cells for sample in samples],
+        [leaves(sample.record.cells) for sample in samples],
         reader.settings,
         extra=extra,
         fields=fields,
@@ -114,13 +117,40 @@ def settle(
     )
     route = Counter(sample.route for sample in samples).most_common(1)[0][0]
     layout = Layout(choice, width, route, {})
-    wanted = dict.fromkeys((*choice.numeric, *layout.labels))
-    places = Counter(
-        place for sample in samples for place in sample.paths.items() if place[0] in wanted
+    wanted = {*choice.numeric, *layout.labels}
+    paths = _usual_paths(wanted, samples)
+    # The quick path would take a base64 decimal such as "1234" for the number that it spells.
+    encoded = reader.settings.format != "avro" and any(
+        isinstance(sample.record.cells.get(name), Decimal) for sample in samples for name in wanted
     )
+    if encoded or _is_wide_and_unordered(paths, samples):
+        return layout
+    return Layout(choice, width, route, paths)
+
+
+def _usual_paths(wanted: set[str], samples: list[_Sample]) -> dict[str, Path]:
+    """Each field's commonest place, in the order in which the fullest record gives them."""
+    places = Counter(place for sample in samples for place in sample.paths.items())
     usual = dict(place for place, _ in reversed(places.most_common()))
-    paths = {name: usual.get(name) or tuple(name.split(".")) for name in wanted}
-    return Layout(choice, width, route, paths if usual else {})
+    fullest = max(samples, key=lambda sample: len(wanted & sample.paths.keys()))
+    names = [name for name in fullest.paths if name in wanted]
+    names += sorted(wanted.difference(names))
+    return {name: usual.get(name) or tuple(name.split(".")) for name in names}
+
+
+def _is_wide_and_unordered(paths: dict[str, Path], samples: list[_Sample]) -> bool:
+    """msgspec searches a struct's members one by one for each key that is not the next one."""
+    members = Counter(path[:-1] for path in paths.values() if isinstance(path[-1], str))
+    rank = {name: place for place, name in enumerate(paths)}
+    comparisons = cells = 0
+    for sample in samples:
+        previous = -1
+        for name, path in sample.paths.items():
+            if rank.get(name, -1) <= previous:
+                comparisons += members[path[:-1]]
+            previous = rank.get(name, previous)
+        cells += len(sample.paths)
+    return comparisons > _COMPARISONS_PER_GENERAL_CELL * cells
 
 
 def _samples(held: Sequence[Held], reader: Reader) -> list[_Sample]:

@@ -5,16 +5,18 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from streamdet.config.input import MAX_FIELDS
+from streamdet.decoding.decimals import restore_decimals
 from streamdet.decoding.refusals import MAX_DEPTH, MAX_NAME_CHARS, Unusable
 
 Path = tuple[str | int, ...]
 Cells = dict[str, object]
+_CONTAINERS = frozenset({dict, list})
 WRAPPER_PREFIXES = ("payload.after.", "payload.", "after.", "fields.")
 
 
 class Record(NamedTuple):
     cells: Cells
-    """Every value by name. The wrappers of Connect, Debezium and Telegraf add nothing to names."""
+    """Every value, object and array by name. A wrapper adds nothing to the names within it."""
     width: int | None
     """The length of a record that is an array."""
     wrapper: frozenset[str]
@@ -35,7 +37,7 @@ def split(document: Any) -> tuple[Path | None, list[Any]]:
     """A message's records, and the path to their list if it has one. A deletion has none."""
     route: Path = ()
     body = document
-    if _is_connect(body):
+    if wrapped := _is_connect(body):
         route, body = ("payload",), body["payload"]
         if body is None:
             return None, []
@@ -45,7 +47,7 @@ def split(document: Any) -> tuple[Path | None, list[Any]]:
         if not body:
             raise Unusable("empty", "The message holds an empty array.")
         if isinstance(body[0], dict | list) or isinstance(body[-1], dict):
-            return route, body
+            return route, restore_decimals(document["schema"], body) if wrapped else body
     return None, [document]
 
 
@@ -57,7 +59,7 @@ def _unwrap(item: Any) -> tuple[Path, Any, Path | None, dict[str, Any]]:
     """The record's body and its path, then its wrapper's path and other members."""
     path: Path = ()
     if _is_connect(item):
-        path, item = ("payload",), item["payload"]
+        path, item = ("payload",), restore_decimals(item["schema"], item["payload"])
     if not isinstance(item, dict):
         return path, item, None, {}
     if "op" in item and "after" in item and isinstance(item["after"], dict | None):
@@ -101,7 +103,12 @@ def flatten(nested: dict[str, Any]) -> Cells:
     """Every value of nested objects and arrays, by dotted path."""
     cells: Cells = {}
     _flatten(nested, "", cells, (), None)
-    return cells
+    return leaves(cells)
+
+
+def leaves(cells: Cells) -> Cells:
+    """The cells without the objects and arrays that hold others."""
+    return {name: cell for name, cell in cells.items() if not isinstance(cell, (dict, list))}
 
 
 def _flatten(
@@ -114,19 +121,28 @@ def _flatten(
 ) -> None:
     if len(path) >= MAX_DEPTH:
         raise too_deep()
-    _check_count(len(cells) + len(node))
+    _check_count(len(node))
+    if paths is None and not prefix and _is_flat(node):  # spares a Python step for each value
+        cells.update(node if isinstance(node, dict) else zip(names or (), node, strict=True))
+        return
     members: Iterable[tuple[Any, Any]] = node.items() if isinstance(node, dict) else enumerate(node)
     for step, value in members:
         name = names[step] if names else f"{prefix}{step}"
         if len(name) > MAX_NAME_CHARS:
             raise Unusable("limit", f"A field's path is over {MAX_NAME_CHARS:,} characters long.")
+        cells[name] = value
         if isinstance(value, (dict, list)):
             _flatten(value, f"{name}.", cells, (*path, step), paths)
-        else:
-            cells[name] = value
-            if paths is not None:
-                paths[name] = (*path, step)
-    _check_count(len(cells))
+        elif paths is not None:
+            paths[name] = (*path, step)
+    _check_count(len(cells) // 2)  # the objects and arrays have cells too
+
+
+def _is_flat(node: dict[str, Any] | list[Any]) -> bool:
+    if isinstance(node, list):
+        return _CONTAINERS.isdisjoint(map(type, node))
+    longest = max(map(len, node), default=0)
+    return longest <= MAX_NAME_CHARS and _CONTAINERS.isdisjoint(map(type, node.values()))
 
 
 def _check_count(count: int) -> None:
