@@ -29,8 +29,13 @@ def read_history(
     cluster: Cluster, settings: Settings, since_s: float | None
 ) -> Iterator[tuple[int, Messages]]:
     """Batches by partition, each partition in order, up to the end as it was at the start."""
+    return read_spans(cluster, settings, history_spans(cluster, input_topic(settings), since_s))
+
+
+def read_spans(
+    cluster: Cluster, settings: Settings, spans: dict[int, range]
+) -> Iterator[tuple[int, Messages]]:
     topic = input_topic(settings)
-    spans = history_spans(cluster, topic, since_s)
     ends = {partition: span.stop for partition, span in spans.items() if span}
     with closing(Reader(cluster, topic)) as reader:
         for partition in ends:
