@@ -99,13 +99,14 @@ def _maybe_too_deep(values: list[bytes]) -> list[int]:
 
     msgspec skips unchosen fields until Python's stack runs out, which depends on the caller.
     """
-    ends = np.cumsum(np.fromiter(map(len, values), np.int64, len(values)))
+    sizes = np.fromiter(map(len, values), np.int64, len(values))
+    ends = np.cumsum(sizes)
     folded = np.frombuffer(b"".join(values), np.uint8) | 0x20  # [ and ] become { and }
     opened = np.flatnonzero(folded == ord("{"))
     counts = np.diff(np.searchsorted(opened, ends), prepend=0)
     deep = []
-    for place in np.flatnonzero(counts > MAX_DEPTH).tolist():
-        text = folded[ends[place] - len(values[place]) : ends[place]]
+    for place in np.flatnonzero((counts > MAX_DEPTH) & (sizes > 2 * MAX_DEPTH)).tolist():
+        text = folded[ends[place] - sizes[place] : ends[place]]
         opens, closes = np.flatnonzero(text == ord("{")), np.flatnonzero(text == ord("}"))
         if (np.arange(len(opens)) - np.searchsorted(closes, opens)).max() >= MAX_DEPTH:
             deep.append(place)

@@ -1,0 +1,137 @@
+import csv
+import gzip
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from streamdet.config.input import InputSettings
+from streamdet.decoding.choice import OPENING_RECORDS, choose_fields
+from streamdet.errors import UsageError
+from tests.decoding.samples import NAMES, readings
+
+N = np.arange(OPENING_RECORDS)
+NOISE = np.random.default_rng(1).random(OPENING_RECORDS)
+
+
+def choose(rows, **settings):
+    return choose_fields(rows, InputSettings(**settings))
+
+
+def beside_readings(name, cells):
+    cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
+    return [{name: cell, **row} for cell, row in zip(cells, readings(len(cells)), strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "why"),
+    [
+        ("ts", 1_800_000_000 + N, "a timestamp"),
+        ("createdAt", np.full(64, 1_800_000_000_000), "a timestamp"),
+        ("event_time_ms", 1.8e12 + 1e6 * NOISE, "a timestamp"),
+        ("x0", 1.8e18 + N * 1e7, "a timestamp"),
+        ("Time (s)", N // 4 / 10, "a timestamp"),
+        ("t", N / 10, "a timestamp"),
+        ("when", [f"2027-01-02 03:04:{n % 60:02}" for n in N], "a timestamp"),
+        ("seq", N // 16, "a sequence number"),
+        ("offset", 5 * N + (NOISE * 4).astype(int), "a sequence number"),
+        ("Unnamed: 0", N, "a sequence number"),
+        ("msg", 1000 + N, "a sequence number"),
+        ("deviceID", (NOISE * 1e6).astype(int), "an identifier"),
+        ("user.id", [str(n % 5) for n in N], "an identifier"),
+        ("sensor", N % 5, "an identifier"),
+        ("serial_number", N % 5, "an identifier"),
+        ("status", ["ok"] * 60 + ["1"] * 4, "text"),
+        ("error", [None] * 64, "absent from nearly all opening records"),
+        ("__deleted", ["false"] * 64, "part of the wrapper"),
+    ],
+)
+def test_bookkeeping_is_left_out(name, cells, why):
+    choice = choose(beside_readings(name, cells))
+    assert choice.fields.numeric == NAMES
+    assert choice.left_out == {name: why}
+    assert f"Left out {name}: {why}." in choice.notices
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("errors", np.zeros(64)),
+        ("oven", 20 + N / 10),
+        ("t", 20 + np.cumsum(NOISE)),
+        ("odometer", 1000 + 3 * N),
+        ("requests_total", N),
+        ("response_time", NOISE * 200),
+        ("wait_time", np.zeros(64)),
+        ("time", NOISE),
+        ("mem_used", 1_700_000_000 + 4096 * N),
+        ("capacity", np.full(64, 2_147_483_648)),
+        ("revenue", 1.7e9 + 1e8 * NOISE),
+        ("uv_index", (NOISE * 10).astype(int)),
+        ("offset", NOISE - 0.5),
+        ("humid", N % 7),
+        ("id", NOISE),  # a motor's direct-axis current
+        ("valid", (N % 2).astype(bool)),
+        ("level", ["ERR", *map(str, NOISE[1:])]),
+        ("sparse", [n if n % 5 == 0 else None for n in range(64)]),
+    ],
+)
+def test_measurements_are_kept(name, cells):
+    assert choose(beside_readings(name, cells)).fields.numeric == (name, *NAMES)
+
+
+@pytest.mark.parametrize(
+    "first", [{"boot": 1}, {"rpm": 1, "temp": 2}, {"temp": "off", "flow": None, "version": 3}]
+)
+def test_an_odd_first_record_changes_neither_fields_nor_order(first):
+    assert choose([first, *readings(63)]).fields.numeric == NAMES
+
+
+def test_order_is_merged_when_no_record_is_complete():
+    rows = [{k: v for k, v in row.items() if k != NAMES[n % 3]} for n, row in enumerate(readings())]
+    assert choose(rows[1:65]).fields.numeric == NAMES
+
+
+def test_settings_match_any_letter_case_and_whole_arrays():
+    rows = [{"Site": "a", "TS": 5, "v.0": 1.5, "v.1": 2.5, "w.0": 3, "Mode": 1}] * 64
+    choice = choose(rows, key="site", time="ts", fields=["v"], categories=["mode"])
+    assert (choice.key, choice.time, choice.categories) == ("Site", "TS", ("Mode",))
+    assert choice.numeric == ("v.0", "v.1")
+    assert choose(rows, key="site", time="ts", ignore=["v"]).numeric == ("w.0", "Mode")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"key": "sight"}, "'sight' .input.key.; use site, temp"),
+        ({"fields": ["temp", "flw"]}, "did you mean flow"),
+        ({"fields": ["volts"]}, "'volts'"),
+        ({"time": "site"}, "holds no ISO 8601 date"),
+        ({"ignore": NAMES}, "no measurement to score .site: text"),
+    ],
+)
+def test_wrong_settings_are_named(settings, message):
+    with pytest.raises(UsageError, match=message):
+        choose(beside_readings("site", ["a"] * 64), **settings)
+
+
+def test_a_listed_field_may_come_later_on_a_topic_but_not_in_a_table():
+    settings = InputSettings(fields=["temp", "vibration"])
+    choice = choose_fields(readings(64), settings)
+    assert choice.fields.numeric == ("temp", "vibration")
+    assert "No opening record has vibration, named in input.fields." in choice.notices
+    with pytest.raises(UsageError, match="vibration"):
+        choose_fields(readings(64), settings, table=True)
+
+
+def test_public_data_keeps_every_measurement(data_folder):
+    for path in sorted((data_folder / "adbench").glob("*.npz")):
+        rows = np.load(path)["X"][:OPENING_RECORDS].tolist()
+        assert not choose([{f"x{n}": v for n, v in enumerate(row)} for row in rows]).left_out, path
+    for path in sorted((data_folder / "skab").glob("*.csv")):
+        with path.open() as lines:
+            rows = list(islice(csv.DictReader(lines, delimiter=";"), OPENING_RECORDS))
+        assert choose(rows).left_out == {"datetime": "a timestamp"}, path
+    with gzip.open(data_folder / "nsl-kdd" / "train-20-percent.csv.gz", "rt") as lines:
+        left_out = choose(list(islice(csv.DictReader(lines), OPENING_RECORDS))).left_out
+    assert left_out == dict.fromkeys(["protocol_type", "service", "flag", "label"], "text")

@@ -1,0 +1,130 @@
+"""The opening, keys and times, notices, and saved state."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamdet.config.input import InputSettings
+from streamdet.decoding.decoder import Decoder
+from streamdet.errors import IncompatibleStateError, SnapshotError
+from streamdet.records import Fields, Messages
+from tests.decoding.samples import NAMES, decode, encoded, readings, vectors
+from tools.fuzz import fuzz, trace
+
+
+def messages(rows):
+    return Messages(encoded(rows), np.arange(len(rows)))
+
+
+def test_opening_records_are_counted_at_once_and_released_at_the_64th():
+    decoder = Decoder(InputSettings())
+    early = decoder.decode(messages([b"junk", None, *readings(63)]))
+    assert (early.batch, early.scored, len(early.rejects), early.skipped) == (None, 63, 1, 1)
+    assert (decoder.fields, decoder.held) == (None, 63)
+    settled = decoder.decode(messages(readings(1)))
+    assert (len(settled.batch), settled.scored, decoder.held) == (64, 1, 0)
+    assert settled.notices == ["Scoring 3 fields: temp, flow, rpm."]
+
+
+@pytest.mark.parametrize("size", [1, 7, 64, 200])
+def test_counts_add_up_when_held_records_are_rejected(size):
+    seen = decode([{"boot": 1}] * 3 + readings(), size=size)
+    assert (seen.scored, [reject.position for reject in seen.rejects]) == (100, [0, 1, 2])
+
+
+def test_known_fields_are_scored_from_the_first_record():
+    decoder = Decoder(InputSettings(), Fields(("rpm", "temp")))
+    np.testing.assert_array_equal(
+        decoder.decode(messages(readings(1))).batch.values, vectors(1)[:, [2, 0]]
+    )
+
+
+def test_an_extra_field_is_handed_back_unscored():
+    rows = [{**row, "Label": n % 2} for n, row in enumerate(readings(10))]
+    decoder = Decoder(InputSettings(), extra="label")
+    decoder.decode(messages([*rows, {"temp": "", "flow": 1, "Label": "attack"}]))
+    assert decoder.finish().extra == [0, 1] * 5 + ["attack"]
+    assert decoder.fields.numeric == NAMES
+
+
+@pytest.mark.parametrize("size", [1, 50, 200])
+def test_kafka_keys_and_timestamps_follow_their_records(size):
+    values = encoded([b"junk", *([row, row] for row in readings(99))])
+    columns = {"keys": [b"k%d" % n for n in range(99)] + [None], "timestamps_s": np.arange(100.0)}
+    seen = trace(values, InputSettings(key="kafka"), size=size, **columns)
+    assert seen.keys == [f"k{n // 2}" for n in range(2, 198)] + [None, None]
+    np.testing.assert_array_equal(seen.times_s, np.arange(2, 200) // 2)
+    assert np.isnan(trace(values, InputSettings(time="none"), **columns).times_s).all()
+
+
+def test_a_record_without_key_time_or_category_is_still_scored():
+    rows = [{"pump": 17, "at": "1970-01-01T00:01:00Z", "mode": "eco", **r} for r in readings()]
+    odd = {"at": "soon", "mode": 3, "temp": 1}
+    seen = decode([*rows, odd], key="pump", time="at", categories=["mode"])
+    assert seen.fields == Fields(NAMES, ("mode",))
+    assert [record[4:] for record in seen.records[-2:]] == [("17", ("eco",)), (None, ("3",))]
+    np.testing.assert_array_equal(seen.times_s[-2:], [60, np.nan])
+
+
+@pytest.mark.parametrize("size", [1, 30, 1000])
+def test_changed_fields_are_reported_once_and_scoring_goes_on(size):
+    later = [{"temp": row["temp"], "rpm": 1, "volts": 2, "note": "x"} for row in readings(500)]
+    seen = decode([*readings(), *later], size=size)
+    appeared, vanished = seen.notices[1:]
+    assert "appeared" in appeared and ": volts." in appeared
+    assert "vanished" in vanished and ": flow." in vanished
+    assert len(seen.records) == 600
+
+
+def settled_state(**options):
+    decoder = Decoder(InputSettings(**options))
+    decoder.decode(messages([{"site": "a", "ts": 1.8e9, **row} for row in readings()]))
+    return decoder.state()
+
+
+@pytest.mark.parametrize(
+    "change", [{"key": "site"}, {"fields": ["temp"]}, {"ignore": ["rpm"]}, {"time": "ts"}]
+)
+def test_settings_that_change_the_fields_are_refused(change):
+    with pytest.raises(IncompatibleStateError, match=f"input.{next(iter(change))} was unset"):
+        Decoder.restore(settled_state(), InputSettings(**change))
+
+
+def test_settings_that_keep_the_fields_are_accepted():
+    restored = Decoder.restore(settled_state(), InputSettings(fields=NAMES, time="none"))
+    assert restored.fields.numeric == NAMES
+
+
+def test_damaged_or_newer_state_is_refused():
+    newer = msgspec.msgpack.encode({**msgspec.msgpack.decode(settled_state()), "version": 2})
+    for state in (settled_state()[:-9], newer):
+        with pytest.raises(SnapshotError):
+            Decoder.restore(state, InputSettings())
+
+
+def test_version_1_state_still_opens():
+    saved = Path(__file__).with_name("state-v1.msgpack").read_bytes()
+    batch = Decoder.restore(saved, InputSettings(key="site")).decode(messages(readings())).batch
+    np.testing.assert_array_equal(batch.values, vectors())
+
+
+@settings(derandomize=True, deadline=None, max_examples=150, database=None)
+@given(st.lists(st.binary(max_size=40) | st.none()), st.sampled_from(["json", "csv", "float32"]))
+def test_any_bytes_are_accounted_for(junk, name):
+    opening = {
+        "json": encoded([vectors().tolist()]),
+        "csv": [b"1,2,3\n" * 100],
+        "float32": [vectors().astype("f4").tobytes()],
+    }
+    seen = decode([*opening[name], *junk], format=name, dimensions=3)
+    counted = {record[0] for record in seen.records} | {reject.position for reject in seen.rejects}
+    assert len(counted) + seen.skipped == 1 + len(junk)
+
+
+def test_damaged_messages_of_every_format():
+    totals = fuzz(range(5))
+    assert min(totals["scored"], totals["rejected"]) > 1000
