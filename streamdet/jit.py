@@ -22,10 +22,38 @@ def _cache_folder() -> str:
 CACHE_FOLDER = _cache_folder()
 
 
+def _compiler(**options: bool) -> Callable[[Function], Function]:
+    """Compile on first use. There is no fastmath, so sums add up in the order written."""
+
+    def compile_lazily(function: Function) -> Function:
+        others_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
+        try:
+            jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+            return cast(Function, jit(function))
+        finally:
+            numba.config.CACHE_DIR = others_folder
+
+    return compile_lazily
+
+
 def kernel(function: Function) -> Function:
-    """Compile on first use. Without fastmath, results are the same bits on every processor."""
-    others_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
-    finally:
-        numba.config.CACHE_DIR = others_folder
+    """A kernel that Python may call."""
+    return _compiler(cache=True, _nrt=True)(function)
+
+
+def driver(function: Function) -> Function:
+    """A kernel that Python may call and that allocates nothing.
+
+    Arrays enter it without reference counts, whose atomic updates would outweigh the arithmetic.
+    """
+    return _compiler(cache=True, _nrt=False)(function)
+
+
+def routine(function: Function) -> Function:
+    """A kernel that only kernels call. It compiles faster for having no Python entry."""
+    return _compiler(no_cpython_wrapper=True, forceinline=False, _nrt=True)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A routine on the path of every record. It allocates nothing."""
+    return _compiler(no_cpython_wrapper=True, forceinline=True, _nrt=False)(function)

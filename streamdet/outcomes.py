@@ -7,6 +7,8 @@ import msgspec
 
 from streamdet.records import Bools, Floats
 
+Resolution = Literal["recovered", "adopted", "expired"]
+
 
 class Reason(msgspec.Struct, gc=False):
     """One field's part in an alert, in the user's own units."""
@@ -37,7 +39,7 @@ class Incident(msgspec.Struct):
 
     id: str
     status: Literal["open", "resolved"]
-    resolution: Literal["recovered", "adopted", "expired"] | None
+    resolution: Resolution | None
     key: str | None
     start: str | None
     end: str | None

@@ -1,8 +1,8 @@
 """Settings that say how records are judged."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from streamdet.config.section import Section
 
@@ -23,11 +23,11 @@ class DetectorSettings(Section):
     """The share of normal records that may be flagged. Real outliers are flagged however many."""
     method: Method = "fused"
     """One view alone, or all three."""
-    window: int = Field(256, ge=64, le=65_536)
-    """The records that k-means sees at a time."""
-    k: int = Field(16, ge=1, le=256)
+    window: int = Field(512, ge=64, le=65_536)
+    """The records in a window. Early ones are shorter, and they stretch on a fast stream."""
+    k: int = Field(12, ge=1, le=96)
     """The centres that k-means finds in a window."""
-    max_centres: int = Field(48, ge=4, le=1024)
+    max_centres: int = Field(32, ge=4, le=512)
     """The centres that a model keeps."""
     seed: int = Field(0, ge=0, lt=2**63)
     """The seed of every random choice."""
@@ -39,5 +39,15 @@ class DetectorSettings(Section):
     """A file from `streamdet train`, with which a new job alerts from its first record."""
     frozen: bool = False
     """Score against `model` and learn nothing."""
+    distortion_threshold: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """Flag by this fixed squared distance to the nearest codeword, in scaled units."""
     rules: dict[str, Rule] = Field(default_factory=dict)
     """Rules for single fields, by field name."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.frozen and self.model is None:
+            raise ValueError("frozen needs a model file from `streamdet train`")
+        if self.distortion_threshold and self.method != "codebook":
+            raise ValueError("distortion_threshold needs method: codebook")
+        return self

@@ -1,0 +1,157 @@
+"""Turns each view's measure into a score that passes 1 as rarely as `alert_rate` allows.
+
+A measure is standardised by its running median and spread, and placed on a logarithmic axis
+whose histogram holds only records that were scored before they were learned.
+"""
+
+import math
+
+import numpy as np
+
+from streamdet.detection.arrays import Record, Singles, Table, clamp, multiply, quantile, total
+from streamdet.detection.layout import (
+    MEASURES,
+    READY,
+    SCORE_BINS,
+    TAILS,
+    VIEWS,
+    VORONOI,
+    Model,
+    Rows,
+    open_model,
+)
+from streamdet.jit import inlined, kernel, routine
+
+_MEDIAN_PLACE = 8.0
+_KNEE_PLACE = 17.7
+"""Two spreads above the median. Scores below it ignore the threshold, whose noise would blur
+their ranking."""
+_TAIL_RECORDS = 32.0
+_UNUSED_VIEW_SHARE = 0.3
+
+
+@inlined
+def place(status: Record, plan: Record, measures: Singles, view: int) -> float:
+    spreads = (measures[view] - status.typical[view]) / status.spread[view]
+    if view == VORONOI:
+        tails = (measures[TAILS] - status.typical[TAILS]) / status.spread[TAILS]
+        spreads = (spreads + plan.tail_weight * 0.4 * tails) / (1 + plan.tail_weight * 0.3)
+    if spreads <= 0:
+        return float(_MEDIAN_PLACE / (1 - spreads / 2))
+    return _MEDIAN_PLACE + 24 * math.log(1 + spreads / 4)
+
+
+@inlined
+def score(status: Record, place: float, view: int) -> float:
+    """Above 1, a score of s is about as rare as the view's alert rate to the power s."""
+    threshold = float(status.threshold[view])
+    if place > threshold:
+        return 1 + (place - threshold) / float(status.tail_width[view])
+    knee = min(_KNEE_PLACE, 0.85 * threshold)
+    if place > knee:
+        return 0.5 + 0.5 * (place - knee) / (threshold - knee)
+    return 0.5 * place / knee
+
+
+@inlined
+def count_place(model: Model, place: float, view: int) -> None:
+    model.score_counts[view, min(int(place), SCORE_BINS - 1)] += 1
+
+
+@routine
+def fit_typical(status: Record, measures: Singles, gain: float) -> None:
+    values = np.empty(len(measures))
+    for m in range(MEASURES):
+        for i in range(len(measures)):
+            values[i] = measures[i, m]
+        median = quantile(values, 0.5)
+        spread = max(quantile(values, 0.85) - median, 0.1)
+        status.typical[m] += gain * (median - status.typical[m])
+        status.spread[m] += gain * (spread - status.spread[m])
+
+
+@inlined
+def remembered_records(plan: Record) -> float:
+    """Enough records to count a few dozen alerts in, but few enough for single precision."""
+    return float(clamp(64.0 / plan.alert_rate, 8192.0, 2.0**23))
+
+
+@routine
+def limit_counts(model: Model, records: float) -> None:
+    """Decay the histograms to this many records."""
+    for view in range(VIEWS):
+        counts = model.score_counts[view]
+        multiply(counts, min(1.0, records / max(total(counts), 1.0)))
+
+
+@kernel
+def refit_thresholds(rows: Rows, plans: Table, used: int) -> None:
+    """Apply a new alert rate or method to every calibrated model."""
+    for slot in range(used):
+        if rows.statuses[slot].windows >= READY:
+            fit_thresholds(open_model(rows, slot), plans[0])
+
+
+@routine
+def fit_thresholds(model: Model, plan: Record) -> None:
+    for view in range(VIEWS):
+        rate = plan.alert_rate * (plan.view_shares[view] or _UNUSED_VIEW_SHARE)
+        counts = model.score_counts[view]
+        # A small but regular mode is far from the mass by nature, so that view keeps all counts.
+        normal = counts if view == VORONOI else counts[: _first_beyond_gap(counts, rate)]
+        threshold, width = _fit_tail(normal, rate)
+        model.status[0].threshold[view] = threshold
+        model.status[0].tail_width[view] = width * max(-math.log(rate), 6.0)
+
+
+@routine
+def _first_beyond_gap(counts: Singles, rate: float) -> int:
+    """Where outliers start: the lowest bin above a stretch that is nearly empty beside what lies
+    beyond it. Left in, they would set the threshold and hide one another."""
+    records = total(counts)
+    first, beyond = len(counts), 0.0
+    for b in range(len(counts) - 1, 0, -1):
+        beyond += counts[b]
+        if beyond > 0.2 * records:
+            break
+        if counts[b] > 0:
+            excess = max(beyond / max(records * rate, 1.0), 1.0)
+            stretch = int(8.0 + 2.0 * math.log(excess))
+            if total(counts[max(b - stretch, 0) : b]) < 0.1 * beyond:
+                first = b
+    return first
+
+
+@routine
+def _fit_tail(counts: Singles, rate: float) -> tuple[float, float]:
+    """The place that a share `rate` passes, and the places over which the tail thins by e.
+
+    While too few records lie beyond it to count, an exponential tail is fitted to the highest
+    ones, with a margin for its error.
+    """
+    records = max(total(counts), 1.0)
+    allowed = records * rate
+    highest = max(min(max(_TAIL_RECORDS, 0.0 * records), records / 4), allowed)
+    anchor, excess = _top(counts, highest)
+    width = max((excess + 12.0) / (highest + 4), 1.0)
+    margin = 1 + 0.5 / math.sqrt(highest)
+    threshold = anchor + margin * width * math.log(highest / allowed)
+    if allowed >= 4:
+        counted, _ = _top(counts, allowed)
+        b = min(int(counted), len(counts) - 1)
+        # A crowded bin may be one repeated value, all of which would be flagged.
+        threshold = max(threshold, b + 1.0 if counts[b] > 3 * allowed else counted)
+    return clamp(threshold, _MEDIAN_PLACE + 1, math.inf), width
+
+
+@routine
+def _top(counts: Singles, records: float) -> tuple[float, float]:
+    """The place that this many records pass, and their summed excess over it."""
+    passed, excess = 0.0, 0.0
+    for b in range(len(counts) - 1, -1, -1):
+        if passed + counts[b] >= records:
+            depth = (records - passed) / counts[b]
+            return b + 1 - depth, excess + depth * (passed + records) / 2
+        excess += passed + counts[b] / 2
+        passed += counts[b]
+    return 0.0, excess

@@ -1,0 +1,134 @@
+"""The policy for lasting change, and the incidents that report it.
+
+A *burst* is a run in which records are flagged far more often than usual. Its outliers are not
+learned until it has lasted long enough to be the new normal. An *incident* opens with a burst or
+an extreme record, and resolves after a calm.
+"""
+
+import math
+
+from streamdet.detection.arrays import Record, Table, clamp, largest
+from streamdet.detection.layout import Model
+from streamdet.detection.learning import forget_most
+from streamdet.detection.work import Work
+from streamdet.jit import inlined, routine
+
+NOTHING, OPENED, RECOVERED, ADOPTED, EXPIRED = range(5)
+LEADING_FIELDS = 3
+
+PATIENCE_RECORDS = 2_500
+SHORTEST_PATIENCE_S = 10 * 60.0
+LONGEST_PATIENCE_S = 12 * 3600.0
+EXTREME = 3.5
+_PROOF = 18.0
+"""The log likelihood ratio that shows a burst: about seven flags in quick succession."""
+_YOUNG_RECORDS = 2_048
+
+
+@inlined
+def follow(model: Model, plan: Record, work: Work, score: float, time_s: float) -> tuple[bool, int]:
+    """Take note of a verdict. Says whether to learn the record, and what became of the incident."""
+    status = model.status[0]
+    flagged = score > 1
+    far = score > (1.0 if plan.hold else 1.25)
+    usual_rate = clamp(status.background, plan.alert_rate, 0.25)
+    burst_rate = min(20 * usual_rate, (1 + usual_rate) / 2)
+    status.heat += ((1.0 if far else 0.0) - status.heat) / 8 if far or status.heat > 1e-3 else 0.0
+    if flagged:
+        _tally(model, work, score, time_s)
+        status.calm = max(status.calm - 1 / burst_rate, 0.0)
+        # Page's cumulative sum. A slow signal's brush with the threshold is one event, not many.
+        weight = 1.0 if far else 1 / max(status.persistence / 4, 1.0)
+        status.suspicion += weight * math.log(burst_rate / usual_rate)
+    else:
+        status.calm += 1
+        status.suspicion = max(status.suspicion - (burst_rate - usual_rate), 0.0)
+
+    if status.settling:
+        status.suspicion = 0.0
+    elif status.burst_records or status.suspicion > _PROOF:
+        _continue_burst(model, plan, flagged)
+    elif flagged or status.background > 1e-9:
+        status.background += (flagged - status.background) / 4096
+
+    change = NOTHING
+    if status.open:
+        change = _resolve_if_calm(status)
+    elif status.burst_records or (score > EXTREME and usual_rate < 3 * plan.alert_rate):
+        status.open, status.adopted, status.calm = 1, 0, 0.0
+        change = OPENED
+    return not (status.burst_records and (far or status.heat > 0.3)), change
+
+
+@routine
+def _tally(model: Model, work: Work, score: float, time_s: float) -> None:
+    status = model.status[0]
+    if not status.open and status.suspicion == 0:
+        status.flags, status.peak = 0, 0.0
+        status.first_flag, status.start_time_s = status.records, time_s
+        model.blame[:] = 0
+    status.flags += 1
+    status.peak = max(status.peak, score)
+    status.last_flag, status.end_time_s = status.records, time_s
+    for field in range(len(model.blame)):
+        model.blame[field] += work.shares[field]
+
+
+@routine
+def _continue_burst(model: Model, plan: Record, flagged: bool) -> None:
+    status = model.status[0]
+    if status.burst_records == 0:
+        status.burst_flags, status.burst_start_s = 0, status.elapsed_s
+    status.burst_records += 1
+    status.burst_flags += flagged
+    if plan.hold or plan.frozen or not _has_lasted(status):
+        return
+    share = status.burst_flags / status.burst_records
+    if share > 0.25:
+        forget_most(model)
+    else:
+        status.background = max(status.background, share)
+    status.adopted, status.burst_records, status.suspicion = 1, 0, 0.0
+
+
+@inlined
+def _has_lasted(status: Record) -> bool:
+    records = status.burst_records
+    before = status.records - records
+    if before < _YOUNG_RECORDS and records > max(2 * before, 256):
+        return True  # what so young a model took for normal may have been the exception
+    if status.elapsed_s == 0:
+        return bool(records >= PATIENCE_RECORDS)
+    lasted_s = abs(status.elapsed_s - status.burst_start_s)
+    if records >= PATIENCE_RECORDS:
+        return bool(lasted_s >= SHORTEST_PATIENCE_S)
+    return bool(records >= 64 and lasted_s >= LONGEST_PATIENCE_S)
+
+
+@inlined
+def _resolve_if_calm(status: Record) -> int:
+    records_a_flag = (status.last_flag - status.first_flag + 1) / status.flags
+    if status.calm < clamp(12 * records_a_flag, 64.0, 600.0) or status.settling:
+        return NOTHING
+    close_incident(status)
+    return ADOPTED if status.adopted else RECOVERED
+
+
+@inlined
+def close_incident(status: Record) -> None:
+    status.open, status.burst_records, status.suspicion = 0, 0, 0.0
+
+
+@routine
+def describe_incident(model: Model, change: int, row: int, slot: int, events: Table) -> None:
+    """Fill the first of `events`."""
+    status, event = model.status[0], events[0]
+    event.row, event.slot, event.change = row, slot, change
+    event.records, event.peak = status.flags, status.peak
+    event.start_time_s, event.end_time_s = status.start_time_s, status.end_time_s
+    blame = model.blame.copy()
+    most = blame[largest(blame)]
+    for rank in range(LEADING_FIELDS):
+        field = largest(blame)
+        event.fields[rank] = field if blame[field] > 0.2 * most else -1
+        blame[field] = 0

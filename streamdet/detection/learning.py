@@ -1,0 +1,221 @@
+"""Gathers scored records into windows, and learns each window as it closes."""
+
+import math
+
+import numpy as np
+
+from streamdet.detection import calibration
+from streamdet.detection.arrays import Record, Singles, clamp, copy_into, multiply, quantile, single
+from streamdet.detection.distortion import (
+    add_covariance,
+    fit_precision,
+    take_residual,
+    whitened_distortion,
+)
+from streamdet.detection.hashing import mix, uniform
+from streamdet.detection.layout import (
+    CALIBRATING,
+    CODEBOOK,
+    READY,
+    SAMPLE_ROWS,
+    STREAMING,
+    SUBSPACE,
+    VIEWS,
+    VORONOI,
+    Model,
+)
+from streamdet.detection.relevance import add_member, fit_relevance, local_variance, pool_variances
+from streamdet.detection.scaling import fit_scales, learnable, scale_row, squash_into, track_motion
+from streamdet.detection.scoring import NO_CELL
+from streamdet.detection.store import add_window, index_centres, nearest_cell
+from streamdet.detection.tails import fit_tails
+from streamdet.detection.voronoi import map_regions
+from streamdet.detection.work import Work
+from streamdet.jit import inlined, routine
+
+FIRST_WINDOW = 32
+WINDOW_S = 10.0
+"""On a fast stream a window stretches to this much event time, and memory stretches with it."""
+_LONGEST_WINDOW = 2**20
+
+
+@inlined
+def absorb(model: Model, plan: Record, work: Work, cell: int) -> bool:
+    """Add an assessed record to the calibration and the window. Says if the window is full."""
+    status = model.status[0]
+    if cell != NO_CELL:
+        track_motion(model, work)
+        if status.windows >= READY and not status.settling:
+            calibrate_on(model, work)
+    row = status.in_window
+    status.in_window += 1
+    status.age += 1
+    if row >= SAMPLE_ROWS:  # a reservoir, as every n-th record would miss interleaved sources
+        row = int(uniform(plan.seed, status.records) * status.in_window)
+    if row < SAMPLE_ROWS:
+        for j in range(len(work.row)):
+            model.sample[row, j] = learnable(work.row[j])
+        if status.windows:
+            measures = model.sample_measures[row]
+            for m in range(len(measures)):
+                measures[m] = status.typical[m] if cell == NO_CELL else work.measures[m]
+    return _window_is_full(status, plan)
+
+
+@inlined
+def calibrate_on(model: Model, work: Work) -> None:
+    calibration.count_place(model, work.places[CODEBOOK], CODEBOOK)
+    calibration.count_place(model, work.places[SUBSPACE], SUBSPACE)
+    # The density view cannot tell gross outliers from a small mode, but the other two can.
+    if max(work.scores[CODEBOOK], work.scores[SUBSPACE]) < 1.5:
+        calibration.count_place(model, work.places[VORONOI], VORONOI)
+
+
+@inlined
+def _window_is_full(status: Record, plan: Record) -> bool:
+    """Windows grow with the model's age, so that scoring starts early."""
+    before = status.age - status.in_window
+    length = max(clamp(before, FIRST_WINDOW, SAMPLE_ROWS), int(before / 6.0))
+    if status.in_window < min(length, plan.window):
+        return False
+    fast = status.elapsed_s != 0 and abs(status.elapsed_s - status.window_start_s) < WINDOW_S
+    return bool(not fast or status.in_window >= min(length, _LONGEST_WINDOW))
+
+
+@routine
+def forget_most(model: Model) -> None:
+    """Make room for a new normal: the old one keeps the weight of a few windows."""
+    status = model.status[0]
+    keep = min(1.0, 3 * SAMPLE_ROWS / status.evidence)
+    status.evidence *= keep
+    _decay(model, keep)
+    for j in range(len(model.tail_counts)):
+        multiply(model.tail_counts[j], keep)
+    calibration.limit_counts(model, 256.0)
+    status.age, status.in_window, status.settling = 4 * SAMPLE_ROWS, 0, 2
+
+
+@routine
+def _decay(model: Model, keep: float) -> None:
+    multiply(model.weights, keep)
+    multiply(model.members, keep)
+
+
+@routine
+def learn_window(model: Model, plan: Record, work: Work) -> None:
+    """Update the scales, the store, the views and the thresholds. Overwrites `work`."""
+    status = model.status[0]
+    rows = min(status.in_window, SAMPLE_ROWS)
+    keep = min(1.0, (2048.0 - rows) / max(status.evidence, 1.0))
+    status.evidence = status.evidence * keep + rows
+    gain = rows / status.evidence
+
+    _calibrate(model, plan, model.sample_measures[:rows], gain)
+    if plan.stage != CALIBRATING:
+        _learn_sample(model, plan, work, rows, keep, gain)
+    status.windows += 1
+    status.settling = max(status.settling - 1, 0)
+    status.in_window, status.window_start_s = 0, status.elapsed_s
+
+
+@routine
+def _learn_sample(
+    model: Model, plan: Record, work: Work, rows: int, keep: float, gain: float
+) -> None:
+    if plan.stage == STREAMING:
+        _decay(model, keep)
+        fit_scales(model, model.sample[:rows], _typical_rows(model, rows), gain)
+    scaled, squashed, present = _scale_sample(model, work, rows)
+    fit_tails(model, squashed, present, keep)
+    if plan.stage == STREAMING:
+        seed = int(np.int64(mix(plan.seed, model.status[0].windows)))
+        add_window(model, scaled, squashed, min(plan.k, max(rows // 6, 1)), seed)
+    index_centres(model)
+    _fit_residuals(model, work, scaled, squashed, present, gain)
+    map_regions(model)
+
+
+@routine
+def _calibrate(model: Model, plan: Record, measures: Singles, gain: float) -> None:
+    status = model.status[0]
+    if status.windows == 0 or status.settling > 1:
+        return
+    first = status.windows < READY
+    calibration.fit_typical(status, measures, 1.0 if first else min(1.5 * gain, 1.0))
+    if first:
+        for i in range(len(measures)):
+            for view in range(VIEWS):
+                place = calibration.place(status, plan, measures[i], view)
+                calibration.count_place(model, place, view)
+    remembered = max(calibration.remembered_records(plan), 8.0 * status.in_window)
+    calibration.limit_counts(model, remembered)
+    calibration.fit_thresholds(model, plan)
+
+
+@routine
+def _typical_rows(model: Model, rows: int) -> Singles:
+    """1 for the rows nearest the mass. Scales from these alone hold under many outliers."""
+    measures = np.empty(rows)
+    for i in range(rows):
+        measures[i] = model.sample_measures[i, VORONOI]
+    limit = quantile(measures, 0.8)
+    typical = np.empty(rows, np.float32)
+    for i in range(rows):
+        typical[i] = model.sample_measures[i, VORONOI] <= limit
+    return typical
+
+
+@routine
+def _scale_sample(model: Model, work: Work, rows: int) -> tuple[Singles, Singles, Singles]:
+    """The sample in the new scales. A missing value takes its nearest centre's."""
+    shape = (rows, len(work.row))
+    scaled, squashed = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    present = np.empty(shape, np.float32)
+    for i in range(rows):
+        copy_into(work.row, model.sample[i])
+        missing = scale_row(model, work)
+        if missing and model.status[0].centres:
+            centre = model.centres[nearest_cell(model, work, missing)]
+            for j in range(len(centre)):
+                work.scaled[j] = work.scaled[j] if work.present[j] else centre[j]
+            squash_into(work.squashed, work.scaled)
+        copy_into(scaled[i], work.scaled)
+        copy_into(squashed[i], work.squashed)
+        copy_into(present[i], work.present)
+    return scaled, squashed, present
+
+
+@routine
+def _fit_residuals(
+    model: Model, work: Work, scaled: Singles, squashed: Singles, present: Singles, gain: float
+) -> None:
+    """Learn how records scatter around their centres: by cell and column, and jointly."""
+    rows, columns = scaled.shape
+    if model.status[0].windows == 0:
+        model.pooled_variance[:] = 1
+        model.radius[:] = 1
+        fit_precision(model, float(rows))
+    for j in range(columns):
+        multiply(model.covariance[j], single(1 - gain))
+    sparseness = np.empty((columns, rows))
+    for i in range(rows):
+        missing = 0
+        for j in range(columns):
+            missing += not present[i, j]
+        copy_into(work.scaled, scaled[i])
+        copy_into(work.squashed, squashed[i])
+        copy_into(work.present, present[i])
+        cell = nearest_cell(model, work, 0)
+        take_residual(model, work, cell)
+        local_variance(model, work, cell)
+        for j in range(columns):
+            sparseness[j, i] = work.residual[j] ** 2 / work.variance[j]
+        add_member(model, work, cell)
+        # Shrinking an outlier's whole residual, not each column's, keeps the relations.
+        distortion = whitened_distortion(model, work, missing)
+        weight = min(1 / model.radius[cell], (2 * columns + 12) / (distortion + 1e-6))
+        add_covariance(model, work, weight * gain / rows)
+    pool_variances(model)
+    fit_precision(model, model.status[0].evidence)
+    if math.log2(model.status[0].windows + 1) % 2 == 0 or model.status[0].windows % 16 == 15:
+        fit_relevance(model, sparseness)

@@ -1,0 +1,64 @@
+"""Scores one record against one model, and changes nothing in the model."""
+
+import math
+
+from streamdet.detection import calibration
+from streamdet.detection.arrays import Record
+from streamdet.detection.distortion import plain_distortion, take_residual, whitened_distortion
+from streamdet.detection.layout import CODEBOOK, READY, SUBSPACE, TAILS, VIEWS, VORONOI, Model
+from streamdet.detection.relevance import local_variance, relevant_sparseness
+from streamdet.detection.scaling import scale_row
+from streamdet.detection.store import nearest_cell
+from streamdet.detection.tails import tail_surprise
+from streamdet.detection.voronoi import region_distance
+from streamdet.detection.work import Work
+from streamdet.jit import inlined
+
+NO_CELL = -1
+
+
+@inlined
+def assess(model: Model, plan: Record, work: Work) -> tuple[float, int]:
+    """The score of `work.row`, NaN while warming up, and its cell.
+
+    A row with no value that the model knows has no cell, and scores 0.
+    """
+    status = model.status[0]
+    if status.windows == 0:
+        return math.nan, NO_CELL
+    missing = scale_row(model, work)
+    if missing == len(work.row):
+        for view in range(VIEWS):
+            work.scores[view] = 0
+        return (0.0 if status.windows >= READY else math.nan), NO_CELL
+    cell = nearest_cell(model, work, missing)
+    take_residual(model, work, cell)
+    local_variance(model, work, cell)
+    work.measures[VORONOI] = math.sqrt(region_distance(model, work, cell, missing))
+    work.measures[TAILS] = math.sqrt(tail_surprise(model, work, missing))
+    work.measures[SUBSPACE] = math.sqrt(relevant_sparseness(model, work))
+    distortion = whitened_distortion(model, work, missing)
+    work.measures[CODEBOOK] = math.sqrt(distortion / model.radius[cell])
+    if status.windows < READY:
+        return math.nan, cell
+
+    for view in range(VIEWS):
+        work.places[view] = calibration.place(status, plan, work.measures, view)
+        work.scores[view] = calibration.score(status, work.places[view], view)
+    if plan.distortion_threshold > 0:
+        work.scores[CODEBOOK] = plain_distortion(model, work) / plan.distortion_threshold
+    return _fuse(plan, work), cell
+
+
+@inlined
+def _fuse(plan: Record, work: Work) -> float:
+    """The highest score. Density ranks ordinary records best, so beside it the other views
+    count only as they near their thresholds."""
+    fused = 0.0
+    for view in range(VIEWS):
+        score = work.scores[view]
+        if view != VORONOI and plan.view_shares[VORONOI] and score < 1:
+            score = 1 - 4.0 * (1 - score)
+        if plan.view_shares[view]:
+            fused = max(fused, score)
+    return fused

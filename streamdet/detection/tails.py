@@ -1,0 +1,40 @@
+"""How far into its own tail each column's value lies, whatever the other columns hold."""
+
+import math
+
+from streamdet.detection.arrays import Singles, clamp, multiply, single, total
+from streamdet.detection.layout import TAIL_BINS, Model
+from streamdet.detection.work import Work
+from streamdet.jit import inlined, routine
+
+_USUAL_SURPRISE = 1.5
+
+
+@inlined
+def _bin(squashed: float) -> int:
+    place = single(squashed) * single(3.0) + single(TAIL_BINS / 2)
+    return int(clamp(place, single(0), single(TAIL_BINS - 1)))
+
+
+@inlined
+def tail_surprise(model: Model, work: Work, missing: int) -> float:
+    """The sum over columns of -log(the share of values at least as far out on that side)."""
+    surprise = single(0)
+    for j in range(len(work.squashed)):
+        surprise += model.tail_surprise[j, _bin(work.squashed[j])] * work.present[j]
+    return float(surprise) + _USUAL_SURPRISE * missing
+
+
+@routine
+def fit_tails(model: Model, squashed: Singles, present: Singles, keep: float) -> None:
+    for j in range(len(model.tail_counts)):
+        counts = model.tail_counts[j]
+        multiply(counts, single(keep))
+        for i in range(len(squashed)):
+            counts[_bin(squashed[i, j])] += present[i, j]
+        everything = total(counts)
+        below = 0.0
+        for b in range(TAIL_BINS):
+            tail = min(below + counts[b], everything - below)
+            model.tail_surprise[j, b] = math.log(single((everything + 1) / (max(tail, 0.0) + 1)))
+            below += counts[b]

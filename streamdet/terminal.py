@@ -1,0 +1,40 @@
+"""What any command may need to show on a terminal."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that users' text cannot drive the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Show that a first compile is under way."""
+    message = "Compiling the kernels, which takes about a minute and happens once"
+    if not sys.stderr.isatty():
+        print(f"{message}.", file=sys.stderr, flush=True)
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), "{task.description}", TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        progress.add_task(message, total=None)
+        yield
+
+
+def ready_kernels() -> None:
+    """Load the kernels, or compile them with progress shown."""
+    from streamdet.engine import kernels_cached, warm_kernels
+
+    if kernels_cached():
+        warm_kernels()
+    else:
+        with compiling():
+            warm_kernels()
