@@ -32,6 +32,11 @@ class Choice(msgspec.Struct, frozen=True):
     left_out: dict[str, str]
     """Why each other field is not scored."""
     notices: tuple[str, ...]
+    """Sentences to log: the description, then any doubts about the settings."""
+
+    @property
+    def description(self) -> list[str]:
+        return _describe(self.fields, self.left_out)
 
 
 def choose_fields(
@@ -193,11 +198,15 @@ def _require_numbers(numeric: Collection[str], left_out: dict[str, str]) -> None
         )
 
 
-def _grouped(left_out: dict[str, str]) -> str:
-    by_reason = defaultdict(list)
+def by_reason(left_out: dict[str, str]) -> dict[str, list[str]]:
+    names = defaultdict(list)
     for name, why in left_out.items():
-        by_reason[why].append(name)
-    return "; ".join(f"{listed(names)}: {why}" for why, names in by_reason.items())
+        names[why].append(name)
+    return names
+
+
+def _grouped(left_out: dict[str, str]) -> str:
+    return "; ".join(f"{listed(names)}: {why}" for why, names in by_reason(left_out).items())
 
 
 def _describe(fields: Fields, left_out: dict[str, str]) -> list[str]:

@@ -23,12 +23,13 @@ def parse_json(value: bytes) -> Any:
     value = value.removeprefix(codecs.BOM_UTF8)
     if b"NaN" in value or b"Infinity" in value:
         value = _BARE.sub(lambda found: found[1] + _SPELLED.get(found[2], found[2]), value)
+    if not value.isascii():
+        # The quick path never reads unchosen text, so a Latin-1 unit must not matter here either.
+        value = value.decode(errors="replace").encode()
     try:
         return _parse_lines(value)
     except RecursionError:
         raise too_deep() from None
-    except UnicodeDecodeError:
-        raise Unusable("malformed", "The message is not valid JSON: it is not UTF-8.") from None
     except msgspec.DecodeError as error:
         detail = str(error).removeprefix("JSON is malformed: ").partition(" - at `")[0]
         raise Unusable("malformed", f"The message is not valid JSON: {detail}.") from None

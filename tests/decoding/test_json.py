@@ -126,6 +126,11 @@ def test_untidy_values(text, expected):
     assert seen.keys[-1] == "NaN Infinity"
 
 
+def test_text_that_is_not_utf8_spoils_no_number():
+    texts = [json.dumps({"unit": "°C", **row}, ensure_ascii=False) for row in readings()]
+    np.testing.assert_array_equal(decode([t.encode("latin-1") for t in texts]).values, vectors())
+
+
 def test_tombstones_and_deletions_are_skipped():
     gone = [None, debezium(None, "d"), connect(debezium(None, "d")), connect(None)]
     seen = decode([*gone, *map(debezium, readings()), *gone])
@@ -137,7 +142,7 @@ def test_tombstones_and_deletions_are_skipped():
     [
         (b'{"temp": 1, "secret', "malformed"),
         (b'{"temp": 1} secret', "malformed"),
-        (b'{"temp": "secret\xff"}', "malformed"),
+        (b"\xff\xfesecret", "malformed"),
         (b"", "empty"),
         (b"{}", "empty"),
         (b"[]", "empty"),
