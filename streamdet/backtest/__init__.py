@@ -1,0 +1,1 @@
+"""Replays records through the engine, and shows what it found."""

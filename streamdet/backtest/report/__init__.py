@@ -1,0 +1,1 @@
+"""One HTML page, which works offline, about a backtest."""

@@ -1,0 +1,71 @@
+"""What a backtest has found so far, in bounded memory."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from streamdet.backtest.quality import Quality, QualityTally
+from streamdet.backtest.truth import Truth
+from streamdet.files.chunks import Chunk, Scorable
+from streamdet.outcomes import Alert, Incident, Outcome
+from streamdet.records import Origin, Reject
+
+TOP_ALERTS = 20
+TOP_INCIDENTS = 500
+FIRST_REJECTS = 5
+
+
+class Summary:
+    def __init__(self, normal_labels: Sequence[str] = ()) -> None:
+        self.scored = self.warming = self.outliers = self.skipped = self.incidents_opened = 0
+        self.rejected: Counter[str] = Counter()
+        """By kind."""
+        self.first_rejects: list[tuple[Origin | None, Reject]] = []
+        self.top_alerts: list[Alert] = []
+        """Highest score first."""
+        self.incidents: dict[str, Incident] = {}
+        """The latest news of each, in order of opening; the gravest if there are very many."""
+        self.openings: dict[str, dict[str, str | int]] = {}
+        """The record at which each of those opened."""
+        self.truth = Truth(normal_labels)
+        self._quality: QualityTally | None = None
+
+    def add_unscored(self, chunk: Chunk) -> None:
+        self.skipped += chunk.skipped
+        self.rejected.update(reject.kind for reject in chunk.rejects)
+        room = FIRST_REJECTS - len(self.first_rejects)
+        self.first_rejects += [(chunk.origin, reject) for reject in chunk.rejects[:room]]
+
+    def add(self, records: Scorable, outcome: Outcome) -> None:
+        self.scored += len(records.batch)
+        self.warming += int(np.isnan(outcome.score).sum())
+        self.outliers += int(outcome.outlier.sum())
+        alerts = self.top_alerts + outcome.alerts
+        self.top_alerts = heapq.nlargest(TOP_ALERTS, alerts, key=attrgetter("score"))
+        self._add_incidents(outcome.incidents)
+        if records.labels is not None:
+            known, anomalous = self.truth.judge(records.labels)
+            self._quality = self._quality or QualityTally()
+            self._quality.add(outcome.score[known], outcome.outlier[known], anomalous[known])
+
+    def quality(self) -> Quality | None:
+        return self._quality.result() if self._quality else None
+
+    def gravest_incidents(self, count: int) -> list[Incident]:
+        """In order of opening."""
+        incidents = self.incidents.values()
+        gravest = heapq.nlargest(count, incidents, key=attrgetter("records", "peak_score"))
+        kept = {incident.id for incident in gravest}
+        return [incident for incident in incidents if incident.id in kept]
+
+    def _add_incidents(self, incidents: list[Incident]) -> None:
+        for incident in incidents:
+            self.incidents_opened += incident.status == "open"
+            self.incidents[incident.id] = incident
+            self.openings.setdefault(incident.id, incident.source)
+        if len(self.incidents) > 2 * TOP_INCIDENTS:
+            self.incidents = {i.id: i for i in self.gravest_incidents(TOP_INCIDENTS)}
+            self.openings = {name: self.openings[name] for name in self.incidents}

@@ -1,0 +1,68 @@
+import csv
+import json
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from streamdet.cli import main
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def streamdet(capfd, monkeypatch):
+    """Runs the command line in this process, which spares each test the imports."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["streamdet", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Ran(ended.value.code, *capfd.readouterr())
+
+    return run
+
+
+@dataclass
+class Fleet:
+    """Two devices with different levels. Faults are normal values of the other device."""
+
+    path: object
+    values: np.ndarray
+    times_s: np.ndarray
+    keys: list
+    labels: np.ndarray
+
+
+@pytest.fixture
+def make_fleet(tmp_path):
+    def make(rows=4000, devices=("a", "b"), header="time,device,temp,flow,fault"):
+        values = np.random.default_rng(0).normal(size=(rows, 2))
+        labels = np.zeros(rows, dtype=int)
+        labels[[1500, 2001]] = 1
+        labels[3000:3200:2] = 1
+        values[:, 0] += 40 * ((np.arange(rows) + labels) % 2)
+        values = values.round(3)
+        times_s = 1_800_000_000.0 + np.arange(rows)
+        keys = [devices[row % 2] for row in range(rows)]
+        path = tmp_path / "fleet.csv"
+        with path.open("w", newline="", encoding="utf-8") as file:
+            file.write(header + "\n")
+            csv.writer(file).writerows(zip(times_s, keys, *values.T, labels, strict=True))
+        return Fleet(path, values, times_s, keys, labels)
+
+    return make
+
+
+@pytest.fixture
+def fleet(make_fleet):
+    return make_fleet()

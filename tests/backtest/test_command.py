@@ -1,0 +1,138 @@
+import csv
+import gzip
+import sys
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from streamdet import Detector
+
+KEYED = ("--key", "device", "--time", "time", "--label", "fault")
+
+
+def read_scores(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_alerts_scores_and_quality_are_those_of_the_detector(streamdet, fleet, tmp_path):
+    ran = streamdet("backtest", fleet.path, *KEYED, "--scores", tmp_path / "scores.csv")
+    expected = Detector().process(fleet.values, fleet.times_s, fleet.keys)
+    alerts = ran.lines()
+    assert ran.code == 0
+    assert [alert["source"]["row"] for alert in alerts] == np.flatnonzero(expected.outlier).tolist()
+    first = next(alert for alert in alerts if alert["source"] == {"row": 1500})
+    assert (first["key"], first["why"][0]["field"]) == ("a", "temp")
+    rows = read_scores(tmp_path / "scores.csv")
+    np.testing.assert_array_equal([float(row["score"] or "nan") for row in rows], expected.score)
+    assert rows[1500] | {"score": ""} == {
+        "row": "1500",
+        "score": "",
+        "outlier": "1",
+        "time": "2027-01-15T08:25:00.000Z",
+        "key": "a",
+        "label": "1",
+    }
+    scored = ~np.isnan(expected.score)
+    roc_auc = metrics.roc_auc_score(fleet.labels[scored], expected.score[scored])
+    assert f"ROC-AUC {roc_auc:.4f}" in ran.err
+    assert f"recall {metrics.recall_score(fleet.labels, expected.outlier):.4f}" in ran.err
+
+
+def test_incidents_replace_alerts(streamdet, fleet):
+    incidents = streamdet("backtest", fleet.path, *KEYED, "--incidents").lines()
+    burst = [incident for incident in incidents if 3000 <= incident["source"]["row"] < 3200]
+    assert [(incident["status"], incident["key"]) for incident in burst] == [("open", "a")]
+    assert not any("why" in incident for incident in incidents)
+
+
+@pytest.mark.parametrize("flags", [(), ("--incidents",)])
+def test_a_terminal_gets_a_table_in_which_keys_stay_text(flags, streamdet, make_fleet, monkeypatch):
+    fleet = make_fleet(devices=("[red]\x1b[2Ja", "b"))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "160")
+    ran = streamdet("backtest", fleet.path, *KEYED, *flags)
+    assert "[red]\\x1b[2Ja" in ran.out
+    assert "\x1b[2J" not in ran.out + ran.err
+    assert "Scored 4,000 records" in ran.out
+
+
+def test_cells_of_the_scores_file_are_never_formulas(streamdet, tmp_path):
+    texts = ["=1+1", "+A1", "-A1", "@SUM(A1)", "a;=1", "b\n=1", "-7", "plain"]
+    with (tmp_path / "in.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("k", "y", "v"), *((text, text, 1.5) for text in texts)])
+    streamdet("backtest", file.name, "--key", "k", "--label", "y", "--scores", tmp_path / "s.csv")
+    rows = read_scores(tmp_path / "s.csv")
+    expected = ["'=1+1", "'+A1", "'-A1", "'@SUM(A1)", "a;'=1", "b\n'=1", "-7", "plain"]
+    assert [row["key"] for row in rows] == [row["label"] for row in rows] == expected
+
+
+def test_a_model_file_gives_the_fields_and_alerts_from_the_first_row(
+    streamdet, tmp_path, monkeypatch
+):
+    detector = Detector()
+    detector.process(np.random.default_rng(0).normal(size=(2000, 2)))
+    detector.save(tmp_path / "model")
+    monkeypatch.setenv("STREAMDET_DETECTOR__MODEL", str(tmp_path / "model"))
+    (tmp_path / "in.csv").write_text("other,x1,x0\n1.5,30,0.1\n2.5,0.1,0.2\n")
+    (alert,) = streamdet("backtest", tmp_path / "in.csv").lines()
+    assert (alert["source"], alert["why"][0]["field"]) == ({"row": 0}, "x1")
+
+
+def test_rejects_are_counted_and_named(streamdet, tmp_path):
+    (tmp_path / "in.csv").write_text("v,w\n1.5,2\nbroken,1\n2.5,1\n")
+    ran = streamdet("backtest", tmp_path / "in.csv")
+    assert "Rejected 1 record:\n  row 1: The field v is not a number." in ran.err
+    assert "too few records" in ran.err
+
+
+def test_forgotten_options_are_pointed_out(streamdet, make_fleet):
+    ran = streamdet("backtest", make_fleet(header="time,device,temp,flow,Anomaly").path)
+    assert "pass --time time" in ran.err
+    assert "Anomaly is being scored" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((), "Name a file"),
+        (("fleet.csv", "--since", "1d"), "not both"),
+        (("fleet.csv", "--label", "falt"), "did you mean fault"),
+        (("fleet.csv", "--key", "kafka"), "no Kafka message keys"),
+        (("fleet.csv", "--scores", "./fleet.csv"), "already an input"),
+        (("fleet.csv", "--report", "absent/out.html"), "Cannot write"),
+        (("words.jsonl",), "Every record in words.jsonl was rejected"),
+    ],
+)
+def test_wrong_usage_is_one_sentence(arguments, cause, streamdet, fleet, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "words.jsonl").write_text('{"a": "x"}\n{"a": "y"}\n')
+    ran = streamdet("backtest", *arguments)
+    assert (ran.code, ran.out) == (2, "")
+    assert cause in ran.err.splitlines()[-1]
+
+
+def test_a_failure_leaves_earlier_output_alone(streamdet, tmp_path):
+    (tmp_path / "scores.csv").write_text("precious")
+    assert streamdet("backtest", tmp_path / "absent", "--scores", tmp_path / "scores.csv").code == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "flags", "fields"),
+    [
+        ("nsl-kdd/*.gz", ("--label", "label", "--ignore", "difficulty"), 38),
+        ("skab/*.csv", ("--time", "datetime", "--label", "anomaly", "--ignore", "changepoint"), 8),
+        ("nab/*.csv", ("--time", "timestamp"), 1),
+        ("mfeat/*.gz", ("--label", "0_2"), 216),
+    ],
+)
+def test_public_files_run_as_they_are(pattern, flags, fields, streamdet, data_folder):
+    paths = list(data_folder.glob(pattern))
+    assert paths
+    for path in paths:
+        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        ran = streamdet("backtest", path, *flags)
+        assert f"Scoring {fields} field" in ran.err
+        assert f"Scored {len(content.splitlines()) - 1:,} records" in ran.err

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from streamdet.backtest.quality import QualityTally
+from streamdet.backtest.truth import Truth
+from streamdet.files.chunks import Labels
+
+
+def tally(scores, anomalous, parts):
+    counted = QualityTally()
+    for rows in np.array_split(np.arange(len(scores)), parts):
+        counted.add(scores[rows], scores[rows] > 1, anomalous[rows])
+    return counted
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 8), st.booleans()), max_size=40), st.integers(1, 4))
+def test_figures_agree_with_scikit_learn_ties_included(records, parts):
+    quarters, anomalous = map(np.array, zip((0, True), (6, False), *records, strict=True))
+    scores = quarters / 4
+    quality = tally(scores, anomalous, parts).result()
+    assert quality.roc_auc == pytest.approx(metrics.roc_auc_score(anomalous, scores))
+    assert quality.average_precision == pytest.approx(
+        metrics.average_precision_score(anomalous, scores)
+    )
+    assert quality.precision == pytest.approx(metrics.precision_score(anomalous, scores > 1))
+    assert quality.recall == pytest.approx(metrics.recall_score(anomalous, scores > 1))
+
+
+def test_a_long_stream_is_measured_closely_in_bounded_memory():
+    random = np.random.default_rng(0)
+    anomalous = random.random(1_000_000) < 0.01
+    scores = random.lognormal(anomalous - 1.0, 0.4)
+    counted = tally(scores, anomalous, 50)
+    quality = counted.result()
+    assert quality.roc_auc == pytest.approx(metrics.roc_auc_score(anomalous, scores), abs=1e-5)
+    expected = metrics.average_precision_score(anomalous, scores)
+    assert quality.average_precision == pytest.approx(expected, abs=1e-4)
+    assert sum(map(len, counted._scores)) < 100_000
+
+
+def test_warm_up_is_left_out_and_one_class_has_no_ranking():
+    quality = tally(np.array([np.nan, 0.5, 0.7]), np.array([True, False, False]), 1).result()
+    assert (quality.records, quality.anomalies) == (2, 0)
+    assert quality.roc_auc is quality.precision is quality.recall is None
+
+
+def test_which_labels_are_anomalies():
+    labels = Labels.of([0, "0.0", False, "Normal.", 1, "neptune", True, None, -1])
+    known, anomalous = Truth().judge(labels)
+    assert np.flatnonzero(~known).tolist() == [7]
+    assert np.flatnonzero(anomalous).tolist() == [4, 5, 6, 8]
+    known, anomalous = Truth(["1.0", ""]).judge(Labels.of([1, -1, None]))
+    assert (known.all(), anomalous.tolist()) == (True, [False, True, False])

@@ -1,0 +1,99 @@
+import base64
+import os
+import re
+import shutil
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from streamdet import Detector
+from streamdet.backtest.report.centre_map import _cells
+from streamdet.backtest.report.evidence import MOST_POINTS, Peaks, Sample
+from streamdet.files.chunks import Scorable
+from streamdet.outcomes import Outcome
+from streamdet.records import Batch, Fields
+
+FIELD = "<img src=//127.0.0.1:9/x onerror=alert(1)>"
+KEY = "</td><script>console.error(1)</script>"
+
+
+@pytest.fixture
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, timeout=120_000)
+
+
+def chart_texts(html):
+    charts = map(base64.b64decode, re.findall(r"svg\+xml;base64,([^\"]+)", html))
+    return [list(ElementTree.fromstring(chart).itertext()) for chart in charts]
+
+
+def test_the_page_works_offline_and_shows_markup_as_text(browser, streamdet, make_fleet, tmp_path):
+    fleet = make_fleet(devices=(KEY, "b"), header=f"time,device,{FIELD},$\\b<u>$,fault")
+    report = tmp_path / "report.html"
+    flags = ("--key", "device", "--time", "time", "--label", "fault", "--report", report)
+    alerts = streamdet("backtest", fleet.path, *flags).lines()
+    page, troubles, requests = browser.new_context(offline=True).new_page(), [], []
+    for event in ("console", "pageerror", "dialog", "requestfailed"):
+        page.on(event, lambda trouble: troubles.append(trouble))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(report.as_uri())
+    assert troubles == []
+    assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2
+    assert page.locator("script").count() == 0
+    assert FIELD in page.inner_text("#alerts")
+    assert all(KEY in page.inner_text(section) for section in ("#alerts", "#incidents", "#map"))
+    assert "$\\b<u>$" in chart_texts(report.read_text(encoding="utf-8"))[1]
+    assert f"{len(alerts)}\nalerts" in page.inner_text(".figures")
+    assert "ROC-AUC" in page.inner_text(".figures")
+    looser = Detector(alert_rate=0.01).process(fleet.values, fleet.times_s, fleet.keys)
+    assert f"0.01\t{looser.outlier.sum()}\t" in page.inner_text("#rates")
+
+
+def awkward_streams():
+    normal = np.random.default_rng(0).normal(size=(600, 5))
+    wild = normal.copy()
+    wild[400, 0], wild[401, 1], wild[402, 2], wild[::9, 3] = np.inf, -1e300, np.nan, np.nan
+    return {
+        "too short": (normal[:10], 0),
+        "one field": (normal[:, :1], 2),
+        "constant": (np.full((600, 2), 0.5), 2),
+        "in a line": (normal[:, :1] * [1, 2, 3], 2),
+        "extreme and missing": (wild, 2),
+    }
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", awkward_streams())
+def test_awkward_streams_get_a_page(name, streamdet, tmp_path):
+    rows, charts = awkward_streams()[name]
+    np.save(tmp_path / "rows.npy", rows)
+    assert streamdet("backtest", tmp_path / "rows.npy", "--report", tmp_path / "r.html").code == 0
+    assert len(chart_texts((tmp_path / "r.html").read_text(encoding="utf-8"))) == charts
+
+
+def test_each_cell_holds_the_points_nearest_to_its_centre():
+    centres = np.random.default_rng(0).normal(size=(30, 2))
+    for place, cell in enumerate(_cells(centres, np.full(2, -3.0), np.full(2, 3.0))):
+        inside = 0.99 * cell + 0.01 * centres[place]
+        distances = np.linalg.norm(inside[:, None] - centres, axis=2)
+        assert (distances.argmin(axis=1) == place).all()
+
+
+def test_a_flood_neither_fills_memory_nor_hides_a_lone_alert():
+    sample, peaks, size = Sample(), Peaks(), 20_000
+    for start in range(0, 20 * size, size):
+        score = np.full(size, 0.5 if start < 5 * size else 3.0)
+        score[7] = 1.25 if start == size else score[7]
+        batch = Batch(np.zeros((size, 1)), start + np.arange(size))
+        records, outcome = Scorable(Fields(("v",)), batch), Outcome(score, score > 1)
+        sample.offer(records, outcome, np.flatnonzero(outcome.outlier))
+        peaks.offer(records, outcome)
+    assert len(sample.points) * sample.stride == pytest.approx(15 * size, rel=0.1)
+    assert max(len(sample.points), len(peaks.points())) <= MOST_POINTS
+    assert size + 7 in [point.position for point in peaks.points()]
