@@ -126,7 +126,7 @@ def cases(stand_in):
         "categories": ({"categories": ["site"]}, lambda reading: reading),
         "array": ({}, numbers),
         "objects": (named, lambda reading: [reading, reading]),
-        "arrays": ({}, lambda reading: [numbers(reading)] * 2),
+        "arrays": ({}, lambda reading: [numbers(reading)] * 16),
         "telegraf": ({"key": "tags.site"}, lambda reading: {"metrics": [telegraf(reading)]}),
         "debezium": (named, connect),
         "csv": (

@@ -4,6 +4,8 @@ import difflib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
 
 import msgspec
 import numpy as np
@@ -17,6 +19,7 @@ from streamdet.errors import UsageError
 from streamdet.records import Fields
 
 OPENING_RECORDS = 64
+_MOST_SPELLING_CHECKS = 8
 Row = Mapping[str, object]
 
 
@@ -106,13 +109,21 @@ class _Names:
         if name in self.cells:
             return [name]
         spellings = [name, *(name[len(p) :] for p in WRAPPER_PREFIXES if name.startswith(p))]
-        for fold in (str, str.casefold):
-            for spelling in map(fold, spellings):
-                same = [field for field in self.cells if fold(field) == spelling]
-                inside = [field for field in self.cells if fold(field).startswith(f"{spelling}.")]
-                if found := same[:1] or inside:
-                    return found
+        for spelling in spellings:
+            if spelling in self.cells:
+                return [spelling]
+            if found := self._by_folded_path.get(spelling.casefold()):
+                return found
         return []
+
+    @cached_property
+    def _by_folded_path(self) -> dict[str, list[str]]:
+        """The fields at or below each path, whatever its letter case."""
+        inside = defaultdict(list)
+        for field in self.cells:
+            for path in accumulate(field.casefold().split("."), "{}.{}".format):
+                inside[path].append(field)
+        return inside
 
     def _absent(self, setting: str, name: str, near: Sequence[str]) -> UsageError:
         cure = f"did you mean {listed(near[:1])}?" if near else f"use {listed([*self.cells])}."
@@ -132,12 +143,14 @@ class _Names:
 
     def many(self, setting: str, wanted: Sequence[str]) -> dict[str, str]:
         """Each field's name in the records, and the name to show for it."""
-        chosen, unseen = {}, []
+        chosen: dict[str, str] = {}
+        unseen: list[str] = []
         for name in wanted:
             found = self._find(name)
             if not found:
                 # A rare field may be listed for the very reason that the opening lacks it.
-                near = [n for n in self._near(name) if n not in wanted and _stem(n) != _stem(name)]
+                near = self._near(name) if len(unseen) < _MOST_SPELLING_CHECKS else []
+                near = [n for n in near if n not in wanted and _stem(n) != _stem(name)]
                 if near or self._table:
                     raise self._absent(setting, name, near)
                 unseen.append(name)

@@ -11,8 +11,9 @@ from streamdet.config.input import InputSettings
 from streamdet.decoding import opening
 from streamdet.decoding.choice import Choice
 from streamdet.decoding.csv_reader import CsvReader
-from streamdet.decoding.extraction import Decoded, Extraction, reject_message
+from streamdet.decoding.extraction import Extraction
 from streamdet.decoding.float_reader import FloatReader
+from streamdet.decoding.general import Decoded, reject_message
 from streamdet.decoding.json_reader import JsonReader
 from streamdet.decoding.layout import Layout
 from streamdet.decoding.readers import Reader, Registry, RegistryReader
@@ -102,8 +103,11 @@ class Decoder:
                 decoded.skipped += 1
                 continue
             held.append(message)
-            if opening.is_enough(held, self._given):
-                return self._settle(held, _after(opening.release(held), messages, place), decoded)
+            known = self._given
+            complete = known and opening.is_complete(message, self._reader, known, self._extra)
+            if complete or opening.is_enough(held):
+                released = _after(opening.release(held), messages, place)
+                return self._settle([message] if complete else held, released, decoded)
         decoded.scored = sum(message.records for message in held[len(self._held) :])
         self._counted_early += decoded.scored
         self._held = held
@@ -115,8 +119,8 @@ class Decoder:
             return Decoded()
         return self._settle(self._held, opening.release(self._held), Decoded())
 
-    def _settle(self, held: list[opening.Held], messages: Messages, decoded: Decoded) -> Decoded:
-        layout = opening.settle(held, self._reader, self._given, self._extra)
+    def _settle(self, sample: list[opening.Held], messages: Messages, decoded: Decoded) -> Decoded:
+        layout = opening.settle(sample, self._reader, self._given, self._extra)
         extraction = Extraction(layout, self._reader)
         decoded.notices += layout.choice.notices
         extraction.read(messages, decoded)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from streamdet.config.input import InputSettings
-from streamdet.decoding.hints import other_format
+from streamdet.decoding.hints import other_format, wild_share
 from streamdet.decoding.layout import Layout, Rows, spread
 from streamdet.decoding.readers import Quick, Reader
 from streamdet.decoding.refusals import MAX_MESSAGE_BYTES, Unusable
@@ -52,7 +52,7 @@ class FloatReader(Reader):
         if self.settings.byte_order is not None:
             return
         little = np.frombuffer(b"".join(opening), self._dtype)
-        if _wild_share(little) > 0.25 + _wild_share(little.byteswap()):
+        if wild_share(little) > 0.25 + wild_share(little.byteswap()):
             raise UsageError(
                 f"The opening messages make sense only as big-endian {self.settings.format}, "
                 "as Java writes it; set input.byte_order to big (or to little, to insist)."
@@ -104,10 +104,3 @@ def _printable(words: Any) -> Any:
     """Whether all eight bytes of each word lie between tab and the end of ASCII."""
     high_bits = np.uint64(0x8080808080808080)
     return (words | (words - np.uint64(0x0909090909090909))) & high_bits == 0
-
-
-def _wild_share(numbers: Any) -> float:
-    """The share of sizes that no instrument reports, among the numbers other than zero."""
-    with np.errstate(invalid="ignore"):
-        sizes = np.abs(numbers[numbers != 0].astype(np.float64))
-    return float(np.mean((sizes < 1e-15) | (sizes > 1e20))) if len(sizes) else 0.0

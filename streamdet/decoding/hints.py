@@ -1,8 +1,10 @@
 """Recognises a message of another format, so that its reject names the setting to change."""
 
 import re
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from streamdet.config.input import InputSettings
 from streamdet.decoding.refusals import Unusable
@@ -21,6 +23,7 @@ _NO_READER = {
     b"\x93NUMPY": "a .npy file; send the array's bytes, with input.format float32 or float64",
     b"<?xml": "XML, which streamdet does not read",
 }
+_FLOAT_TYPES = ("<f4", ">f4", "<f8", ">f8")
 _HEAD_BYTES = 512
 
 
@@ -57,7 +60,7 @@ def _guess(value: bytes, headers: Headers | None, settings: InputSettings) -> st
             "JSON Schema; set input.format: json_schema and input.registry.url" if wrong else None
         )
     floats = "raw floats; set input.format: float32 or float64, and input.dimensions"
-    could_be_floats = len(value) % 4 == 0 and not settings.format.startswith("float")
+    could_be_floats = not settings.format.startswith("float") and _reads_as_floats(value)
     if framed or any(name == "__value_schema_id" for name, _ in headers or ()):
         if settings.format == "avro":
             return None
@@ -79,3 +82,15 @@ def _guess_text(value: bytes, head: bytes, settings: InputSettings) -> str | Non
             spelled = "" if delimiter == "," else f" and input.delimiter: {delimiter!r}"
             return f"CSV; set input.format: csv{spelled}"
     return None
+
+
+def _reads_as_floats(value: bytes) -> bool:
+    kinds = [kind for kind in map(np.dtype, _FLOAT_TYPES) if len(value) % kind.itemsize == 0]
+    return any(wild_share(np.frombuffer(value[:_HEAD_BYTES], kind)) < 0.1 for kind in kinds)
+
+
+def wild_share(numbers: Any) -> float:
+    """The share of sizes that no instrument reports, among the numbers other than zero."""
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(numbers[numbers != 0].astype(np.float64))
+    return float(np.mean((sizes < 1e-15) | (sizes > 1e20))) if len(sizes) else 0.0

@@ -45,22 +45,21 @@ class JsonReader(Reader):
         def read(messages: Messages) -> tuple[Rows | None, list[int]]:
             values = _within_limits(messages)
 
-            def with_bare_nan(place: int) -> Any:
-                # Inside a string these quotes break the JSON, so no key or category is altered.
-                if b"NaN" in values[place]:
-                    try:
-                        return decode(_quote_nan(values[place]))
-                    except MISFITS:
-                        pass
-                return template.blank
+            def with_nulls(place: int) -> Any:
+                respelled = _with_nulls(values[place])
+                try:
+                    return template.blank if respelled == values[place] else decode(respelled)
+                except MISFITS:
+                    return template.blank
 
-            return template.read(attempt(map(decode, values), with_bare_nan))
+            return template.read(attempt(map(decode, values), with_nulls))
 
         return read
 
 
-def _quote_nan(value: bytes) -> bytes:
-    return value.replace(b"NaN", b'"null"')
+def _with_nulls(value: bytes) -> bytes:
+    """Respell missing values. Inside a string these edits break the JSON, so no key is altered."""
+    return value.replace(b"NaN", b'"null"').replace(b': ""', b":null").replace(b':""', b":null")
 
 
 def _parse_lines(value: bytes) -> Any:

@@ -74,17 +74,19 @@ class Rows:
         indexes = None if self.indexes is None else self.indexes[rows]
         return Rows(self.values.take(rows, axis=0), self.messages[rows], indexes, {**labels})
 
-    def merge(self, other: "Rows") -> "Rows":
-        """These rows and those of other messages, in the order of the messages."""
-        both = (self, other)
-        indexes = [np.zeros_like(r.messages) if r.indexes is None else r.indexes for r in both]
-        joined = Rows(
-            np.concatenate([rows.values for rows in both]),
-            np.concatenate([rows.messages for rows in both]),
-            np.concatenate(indexes),
-            {name: list(chain(cells, other.labels[name])) for name, cells in self.labels.items()},
-        )
-        return joined.take(np.argsort(joined.messages, kind="stable"))
+
+def merge(parts: Sequence[Rows]) -> Rows:
+    """All the rows, in the order of their messages and of their places within them."""
+    messages = np.concatenate([part.messages for part in parts])
+    indexes = np.concatenate(
+        [np.zeros_like(part.messages) if part.indexes is None else part.indexes for part in parts]
+    )
+    labels: dict[str, Sequence[object]] = {
+        name: list(chain.from_iterable(part.labels[name] for part in parts))
+        for name in parts[0].labels
+    }
+    joined = Rows(np.concatenate([part.values for part in parts]), messages, indexes, labels)
+    return joined.take(np.argsort(messages << 32 | indexes, kind="stable"))
 
 
 def spread(counts: Ints) -> tuple[Ints, Ints]:

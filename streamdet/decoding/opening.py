@@ -16,6 +16,7 @@ from streamdet.decoding.readers import Reader
 from streamdet.decoding.refusals import MAX_MESSAGE_BYTES, Unusable
 from streamdet.decoding.shapes import Path, Record, leaves, read_record
 from streamdet.decoding.values import to_number
+from streamdet.errors import UsageError
 from streamdet.records import Fields, Messages
 
 _COMPARISONS_PER_GENERAL_CELL = 128
@@ -76,11 +77,21 @@ def _candidate(
     raise Unusable("empty", "The record holds no number.")
 
 
-def is_enough(held: Sequence[Held], fields: Fields | None) -> bool:
-    """Fields that are already known need only one record, to show where they sit."""
+def is_enough(held: Sequence[Held]) -> bool:
     records = sum(message.records for message in held)
     size = sum(len(message.value) for message in held)
-    return records >= (1 if fields else OPENING_RECORDS) or size >= MAX_MESSAGE_BYTES
+    return records >= OPENING_RECORDS or size >= MAX_MESSAGE_BYTES
+
+
+def is_complete(message: Held, reader: Reader, fields: Fields, extra: str | None) -> bool:
+    """Whether the message alone shows where all known fields sit, so that no more need wait."""
+    try:
+        layout = settle([message], reader, fields, extra)
+    except UsageError:
+        return False
+    choice = layout.choice
+    no_spare_places = layout.width in (None, len(choice.numeric) + len(layout.labels))
+    return no_spare_places and list(choice.notices) == choice.description
 
 
 def release(held: Sequence[Held]) -> Messages:

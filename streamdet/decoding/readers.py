@@ -1,17 +1,14 @@
 """What every format has in common, and the formats that a Schema Registry describes."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import repeat
 from typing import Any
-
-import msgspec
 
 from streamdet.config.input import InputSettings
 from streamdet.decoding.layout import Layout, Rows
 from streamdet.decoding.refusals import MAX_MESSAGE_BYTES, Unusable
 from streamdet.decoding.shapes import Path, split
-from streamdet.decoding.typed import Template, attempt
+from streamdet.decoding.typed import Template, template_of
 from streamdet.records import Headers, Messages
 
 Registry = Callable[[bytes, Headers | None], Any]
@@ -48,20 +45,11 @@ class Reader:
         """Raise UsageError if the opening messages show that the settings misread them."""
 
     def quick(self, layout: Layout) -> Quick:
-        try:
-            template = Template(layout)
-        except (ValueError, TypeError):
-            return leave_all
-        return self._quick(template)
+        template = template_of(layout)
+        return leave_all if template is None else self._quick(template)
 
     def _quick(self, template: Template) -> Quick:
-        convert = partial(msgspec.convert, type=template.type, strict=False)
-
-        def read(messages: Messages) -> tuple[Rows | None, list[int]]:
-            parsed = map(convert, self._documents(messages))
-            return template.read(attempt(parsed, lambda _: template.blank))
-
-        return read
+        return lambda messages: template.convert(self._documents(messages))
 
     def _documents(self, messages: Messages) -> Iterator[Any]:
         for value, headers in zip(messages.values, messages.headers or repeat(None), strict=False):

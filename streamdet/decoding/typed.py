@@ -7,7 +7,8 @@ Whatever does not fit is left for the general path, which alone rejects.
 
 import math
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, starmap
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -18,7 +19,7 @@ from msgspec.structs import astuple
 
 from streamdet.decoding.layout import Layout, Rows, spread
 from streamdet.decoding.shapes import Path
-from streamdet.records import Floats
+from streamdet.records import Bools, Floats
 
 MISFITS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, struct.error)
 Tree = dict[Any, Any]
@@ -143,6 +144,11 @@ class Template:
                 )
                 self.blank = self.type(self.blank)
 
+    def convert(self, documents: Iterable[Any]) -> tuple[Rows | None, list[int]]:
+        """`read`, for messages that are already plain objects."""
+        convert = partial(msgspec.convert, type=self.type, strict=False)
+        return self.read(attempt(map(convert, documents), lambda _: self.blank))
+
     def read(self, parsed: list[Any]) -> tuple[Rows | None, list[int]]:
         """The rows of the messages that fitted, and the places of those that did not."""
         layout = self._layout
@@ -163,7 +169,14 @@ class Template:
         return without_empty(Rows(values, messages, indexes, labels), left)
 
 
-def without_empty(rows: Rows, left: Any) -> tuple[Rows, list[int]]:
+def template_of(layout: Layout) -> Template | None:
+    try:
+        return Template(layout)
+    except (ValueError, TypeError):
+        return None
+
+
+def without_empty(rows: Rows, left: Bools) -> tuple[Rows, list[int]]:
     """Leave out the messages marked in `left`, and those with a record that has no value."""
     doubtful = np.flatnonzero(np.isnan(rows.values[:, 0]))
     if len(doubtful):

@@ -43,6 +43,13 @@ def test_known_fields_are_scored_from_the_first_record():
     )
 
 
+@pytest.mark.parametrize("odd", [{"boot": 1}, {"x1": 1}, [1, 2], [1, 2, 3, 4]])
+def test_known_fields_survive_an_odd_first_record(odd):
+    decoder = Decoder(InputSettings(), Fields(("x0", "x1", "x2")))
+    batch = decoder.decode(messages([odd, *vectors(5).tolist()])).batch
+    np.testing.assert_array_equal(batch.values[-5:], vectors(5))
+
+
 def test_an_extra_field_is_handed_back_unscored():
     rows = [{**row, "Label": n % 2} for n, row in enumerate(readings(10))]
     decoder = Decoder(InputSettings(), extra="label")

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdet.config.input import MAX_FIELDS, InputSettings
-from streamdet.decoding import readers
+from streamdet.decoding import opening
 from streamdet.decoding.decoder import Decoder
 from streamdet.decoding.json_reader import JsonReader, parse_json
 from streamdet.decoding.refusals import MAX_DEPTH, MAX_MESSAGE_BYTES
@@ -142,7 +142,7 @@ def test_tombstones_and_deletions_are_skipped():
     [
         (b'{"temp": 1, "secret', "malformed"),
         (b'{"temp": 1} secret', "malformed"),
-        (b"\xff\xfesecret", "malformed"),
+        (b"\xff\xfe secret", "malformed"),
         (b"", "empty"),
         (b"{}", "empty"),
         (b"[]", "empty"),
@@ -221,8 +221,9 @@ def test_parsing_agrees_with_python(document):
 @quick
 @given(st.lists(st.dictionaries(st.sampled_from([*NAMES, "site", "at"]), scalars | documents)))
 def test_the_quick_path_agrees_with_the_general_one(odd):
-    messages = [[{"site": "a", "at": 5, **row} for row in readings(64)], *([row] for row in odd)]
+    tidy = [{"site": "a", "at": 5, **row} for row in readings(64)]
+    messages = [tidy, *([row] for row in odd), [*odd, *tidy, *odd]]
     usual = decode(messages, key="site", time="at")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(readers.Reader, "quick", lambda *_: readers.leave_all)
+        patch.setattr(opening, "_usual_paths", lambda *_: {})
         assert decode(messages, key="site", time="at") == usual
