@@ -1,0 +1,1 @@
+"""The three papers' methods as published, on whole arrays."""
