@@ -26,8 +26,12 @@ def load_settings(path: Path | None = None, flags: Mapping[str, object] | None =
         _merge(tree, place, text)
     for name, value in (flags or {}).items():
         _merge(tree, name.split("."), value)
+    return validate_settings(_read_secrets(tree))
+
+
+def validate_settings(tree: object) -> Settings:
     try:
-        return Settings.model_validate(_read_secrets(tree))
+        return Settings.model_validate(tree)
     except ValidationError as error:
         raise UsageError(_explain(error)) from None
 

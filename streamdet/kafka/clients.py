@@ -1,6 +1,5 @@
 """Builds every Kafka client from the job's settings, and puts their errors into plain words."""
 
-import logging
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -14,12 +13,12 @@ from streamdet.config.job import Settings
 from streamdet.errors import StreamdetError, UsageError
 from streamdet.logs import client_logger, hide_secrets
 
-log = logging.getLogger(__name__)
-
 CONNECT_TIMEOUT_S = 6.0
 REQUEST_TIMEOUT_S = 30.0
+_FIRST_TRANSACTION_S = 20.0
 
 Client = TypeVar("Client")
+Config = Mapping[str, Any] | None
 
 _CONSUMER_DEFAULTS = {
     # The defaults, 1 s and 0.5 s, idle a busy consumer and delay a quiet one.
@@ -71,18 +70,20 @@ class Cluster:
         # librdkafka's built-in broker never answers most administrative requests.
         self.is_embedded = (self._connect().cluster_id or "").startswith("mockCluster")
 
-    def producer(self, overrides: Mapping[str, Any] | None = None) -> Producer:
-        """An idempotent producer. `overrides` win over the user's settings."""
-        return self._build(Producer, {}, {"enable.idempotence": True, **(overrides or {})})
+    def producer(self, overrides: Config = None, *, defaults: Config = None) -> Producer:
+        """Idempotent by default. The user's settings beat `defaults`, and lose to `overrides`."""
+        return self._build(
+            Producer, {"enable.idempotence": True, **(defaults or {})}, overrides or {}
+        )
 
-    def consumer(self, overrides: Mapping[str, Any] | None = None) -> Consumer:
+    def consumer(self, overrides: Config = None, *, defaults: Config = None) -> Consumer:
         """A read_committed consumer that never commits or changes its position by itself.
 
         It joins no group unless it subscribes, but the client needs a group's name regardless, and
         the job's is the one that its ACLs allow.
         """
         fixed = {"group.id": job_name(self._settings), **_CONSUMER_FIXED, **(overrides or {})}
-        return self._build(Consumer, _CONSUMER_DEFAULTS, fixed)
+        return self._build(Consumer, {**_CONSUMER_DEFAULTS, **(defaults or {})}, fixed)
 
     def partition_count(self, topic: str) -> int | None:
         """None if the topic does not exist. Asking never creates it."""
@@ -110,13 +111,26 @@ class Cluster:
         except KafkaException as failure:
             raise self.explain(failure.args[0], doing, topic) from None
 
+    @contextmanager
+    def starting_transactions(self) -> Iterator[float]:
+        """Like `explained`, for a first `init_transactions`; gives the time to allow it."""
+        try:
+            yield _FIRST_TRANSACTION_S
+        except KafkaException as failure:
+            if is_denied(error := failure.args[0]):
+                raise self.explain(error, "start transactions") from None
+            raise StreamdetError(
+                f"cannot start transactions ({error.str()}); check the brokers' "
+                "transaction.state.log settings, or set worker.guarantee: at_least_once"
+            ) from None
+
     def explain(self, error: KafkaError, doing: str, topic: str | None = None) -> StreamdetError:
         if needed := _DENIED.get(error.code()):
             job = self._settings.name or self._settings.input.topic
             topics = f"the topic {topic}" if topic else f"the topics with the prefix {job}."
             cause = f"access is denied; grant this user {needed.format(job=job, topics=topics)}"
         else:
-            cause = hide_secrets(error.str(), self._settings)
+            cause = f"{hide_secrets(error.str(), self._settings).rstrip(': ')} ({error.name()})"
         return StreamdetError(f"cannot {doing}: {cause}")
 
     def _build(

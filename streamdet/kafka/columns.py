@@ -10,8 +10,6 @@ from confluent_kafka import Message
 from streamdet.config.input import InputSettings
 from streamdet.records import Messages
 
-_REGISTRY_FORMATS = ("avro", "json_schema")
-
 
 def by_partition(batch: list[Message]) -> Iterator[tuple[int, list[Message]]]:
     """Each partition's messages, in order. The client delivers them in long runs."""
@@ -38,13 +36,12 @@ def to_columns(messages: list[Message], settings: InputSettings) -> Messages:
         stamps = map(itemgetter(1), map(Message.timestamp, messages))
         milliseconds = np.fromiter(stamps, np.int64, count)
         timestamps_s = np.where(milliseconds < 0, np.nan, milliseconds / 1000)
-    uses_headers = settings.format in _REGISTRY_FORMATS
     return Messages(
         values=list(map(Message.value, messages)),
         offsets=offsets,
         timestamps_s=timestamps_s,
         keys=list(map(Message.key, messages)) if settings.key == "kafka" else None,
-        headers=list(map(Message.headers, messages)) if uses_headers else None,  # type: ignore[arg-type]
+        headers=list(map(Message.headers, messages)) if settings.needs_registry else None,  # type: ignore[arg-type]
     )
 
 

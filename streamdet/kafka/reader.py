@@ -31,10 +31,12 @@ class Fetched:
 
 
 class Reader:
-    def __init__(self, cluster: Cluster, topic: str) -> None:
+    def __init__(self, cluster: Cluster, topic: str, fetch_wait_ms: int = 100) -> None:
         self._cluster = cluster
         self._topic = topic
-        self._consumer = cluster.consumer({"enable.partition.eof": True})
+        self._consumer = cluster.consumer(
+            {"enable.partition.eof": True}, defaults={"fetch.wait.max.ms": fetch_wait_ms}
+        )
         self._reading: set[int] = set()
         self._is_idle = False
         self._batch_size = 1
@@ -67,11 +69,6 @@ class Reader:
             for one in fetched:
                 self._take_out_events(one)
         return [one for one in fetched if one.partition in self._reading]
-
-    def known_end(self, partition: int) -> int:
-        """The high watermark as of the last fetch; negative before the first."""
-        place = TopicPartition(self._topic, partition)
-        return self._consumer.get_watermark_offsets(place, cached=True)[1]
 
     def close(self) -> None:
         self._consumer.close()

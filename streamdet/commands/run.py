@@ -1,0 +1,40 @@
+"""`streamdet run`: the worker."""
+
+import gc
+import signal
+from typing import Annotated
+
+import typer
+
+from streamdet.commands.options import Brokers, Config, Name, Topic, settings_from
+
+
+def run(
+    config: Config = None,
+    brokers: Brokers = None,
+    topic: Topic = None,
+    name: Name = None,
+    exit_at_end: Annotated[
+        bool,
+        typer.Option("--exit-at-end", help="Stop at the end of the topic as it was at the start."),
+    ] = False,
+) -> None:
+    """Score a topic's records, and publish the outliers to the topic NAME.alerts."""
+    settings = settings_from(config, brokers, topic, name)
+
+    from streamdet.kafka.worker import Worker
+    from streamdet.logs import start_logging
+
+    start_logging(settings)
+    worker = Worker(settings, exit_at_end=exit_at_end)
+
+    def stop(number: int, _frame: object) -> None:
+        worker.stop()
+        # A second signal ends the process at once, which is as safe as a crash.
+        signal.signal(number, signal.SIG_DFL)
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)
+    # A batch is thousands of short-lived objects, which would set off a collection every 700.
+    gc.set_threshold(100_000)
+    worker.run()

@@ -1,0 +1,189 @@
+"""Writes output, snapshots and offsets: in one transaction, or else in the one safe order."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from streamdet.config.job import Settings
+from streamdet.kafka.claim import Claim
+from streamdet.kafka.clients import Cluster, is_denied, job_name
+from streamdet.kafka.group import Group
+from streamdet.kafka.stamp import Commit
+from streamdet.kafka.topics import STATE, JobTopics
+
+# A dead worker's open transaction holds up readers this long; the client's own default is 60 s.
+_TIMEOUT_S = 10.0
+# A large snapshot gets as long as it would need at this rate, up to the brokers' default limit.
+_SLOWEST_BYTES_PER_S = 4 * 2**20
+_LONGEST_TIMEOUT_S = 900.0
+_LASTING = (
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.RECORD_LIST_TOO_LARGE,
+    KafkaError.INVALID_RECORD,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError._UNSUPPORTED_FEATURE,
+)
+
+Record = tuple[str, int, str | bytes | None, bytes | None]
+"""Topic, partition, key and value."""
+
+
+def is_lasting(error: KafkaError) -> bool:
+    """Whether sending the same again would fail the same way."""
+    return is_denied(error) or error.code() in _LASTING
+
+
+class Publisher:
+    """After a failure, which is the client's exception, call `recover` before anything else."""
+
+    def __init__(self, cluster: Cluster, settings: Settings, topics: JobTopics) -> None:
+        self._cluster = cluster
+        self._topics = topics
+        self._user = settings.kafka
+        self._is_transactional = settings.worker.guarantee == "exactly_once"
+        self._id = f"{job_name(settings)}.{settings.worker.id or uuid.uuid4().hex}"
+        self._timeout_s = float(self._user.get("transaction.timeout.ms", _TIMEOUT_S * 1000)) / 1000
+        self._producer: Producer | None = None
+        self._undelivered: KafkaError | None = None
+
+    def start(self) -> None:
+        with self._cluster.starting_transactions() as wait_s:
+            self.recover(wait_s)
+
+    def recover(self, wait_s: float = 3.0) -> None:
+        """A new producer under the same id ends whatever the old one left open."""
+        if self._producer is not None:
+            return
+        timeout_ms = int(self._timeout_s * 1000)
+        defaults: dict[str, Any] = {"compression.type": "lz4", "queue.buffering.max.kbytes": 65_536}
+        fixed: dict[str, Any] = {"message.max.bytes": self._topics.message_bytes}
+        if self._is_transactional:
+            fixed |= {"transactional.id": self._id, "transaction.timeout.ms": timeout_ms}
+        else:
+            # Brokers without transactions may lack idempotence too.
+            defaults |= {"enable.idempotence": False, "message.timeout.ms": timeout_ms}
+            fixed |= {"max.in.flight": 1, "on_delivery": self._note_delivery}
+        producer = self._cluster.producer(fixed, defaults=defaults)
+        if self._is_transactional:
+            producer.init_transactions(wait_s)
+        for name in self._topics.names.values():
+            # Otherwise the first message to each topic can wait a second for its metadata.
+            producer.list_topics(name, timeout=wait_s)
+        self._producer, self._undelivered = producer, None
+
+    def publish(self, claims: Sequence[Claim], commits: Mapping[int, Commit], group: Group) -> None:
+        size = sum(claim.pending.state_bytes for claim in claims)
+        if (needed_s := min(size / _SLOWEST_BYTES_PER_S, _LONGEST_TIMEOUT_S)) > self._timeout_s:
+            self._timeout_s = min(1.5 * needed_s, _LONGEST_TIMEOUT_S)
+            self.discard()
+        self.recover()
+        try:
+            if self._is_transactional:
+                self._in_transaction(claims, commits, group)
+            else:
+                self._in_order(claims, commits, group)
+        except KafkaException:
+            if self._is_transactional and self._producer is not None:
+                # Frees readers at once if the cluster is there to hear it.
+                with suppress(KafkaException):
+                    self._producer.abort_transaction(2)
+            self.discard()
+            raise
+
+    def discard(self) -> None:
+        if self._producer is not None:
+            self._producer.purge(blocking=False)
+            self._producer.poll(0)
+        self._producer = None
+
+    def _in_transaction(
+        self, claims: Sequence[Claim], commits: Mapping[int, Commit], group: Group
+    ) -> None:
+        producer = self._producer
+        assert producer is not None
+        deadline_s = time.monotonic() + self._timeout_s
+        producer.begin_transaction()
+        try:
+            self._send(self._outputs(claims))
+            self._send(self._snapshots(claims))
+        except KafkaException as failure:
+            # This only says that the transaction has already failed; the next call says why.
+            if failure.args[0].code() not in (KafkaError._STATE, KafkaError._FATAL):
+                raise
+            producer.send_offsets_to_transaction(group.places(commits), group.metadata, 1)
+            raise
+        # Sending offsets is also the only step at which the group can fence a stale worker.
+        places = group.places(commits)
+        _repeat(lambda: producer.send_offsets_to_transaction(places, group.metadata, 2), deadline_s)
+        _repeat(lambda: producer.commit_transaction(2), deadline_s)
+        producer.poll(0)
+
+    def _in_order(
+        self, claims: Sequence[Claim], commits: Mapping[int, Commit], group: Group
+    ) -> None:
+        self._deliver(self._outputs(claims))
+        if any(claim.pending.state for claim in claims):
+            # Committing the old offsets again fails if the partitions have gone to another worker.
+            group.commit({claim.partition: claim.commit for claim in claims if claim.commit})
+            self._deliver(self._snapshots(claims))
+        group.commit(commits)
+
+    def _outputs(self, claims: Sequence[Claim]) -> Iterator[Record]:
+        encode = msgspec.json.encode
+        for claim in claims:
+            pending = claim.pending
+            by_role: dict[str, Sequence[object]] = {
+                "alerts": pending.alerts,
+                "incidents": pending.incidents,
+                "rejects": pending.rejects,
+            }
+            for role, messages in by_role.items():
+                topic = self._topics[role]
+                partition = claim.partition % self._topics.partitions[role]
+                for message in messages:
+                    yield topic, partition, getattr(message, "key", None), encode(message)
+
+    def _snapshots(self, claims: Sequence[Claim]) -> Iterator[Record]:
+        for claim in claims:
+            for key, value in claim.pending.state:
+                yield self._topics[STATE], claim.partition, key, value
+
+    def _send(self, records: Iterable[Record]) -> None:
+        producer = self._producer
+        assert producer is not None
+        for topic, partition, key, value in records:
+            while True:
+                try:
+                    producer.produce(topic, value, key, partition)
+                    break
+                except BufferError:
+                    producer.poll(0.01)
+
+    def _deliver(self, records: Iterable[Record]) -> None:
+        assert self._producer is not None
+        self._send(records)
+        if self._producer.flush(self._timeout_s + 2):
+            raise KafkaException(KafkaError(KafkaError._MSG_TIMED_OUT))
+        if self._undelivered is not None:
+            raise KafkaException(self._undelivered)
+
+    def _note_delivery(self, error: KafkaError | None, _message: Message) -> None:
+        if self._undelivered is None:
+            self._undelivered = error
+
+
+def _repeat(call: Callable[[], None], deadline_s: float) -> None:
+    """A call that timed out is still under way, and must be repeated rather than aborted."""
+    while True:
+        try:
+            return call()
+        except KafkaException as failure:
+            if not failure.args[0].retriable() or time.monotonic() > deadline_s:
+                raise

@@ -1,0 +1,52 @@
+"""The note that a worker commits with each offset. An offset without one was set by others."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from streamdet.errors import SnapshotError
+
+VERSION = 1
+_PREFIX = "streamdet/"
+
+
+class Tally(msgspec.Struct, frozen=True, array_like=True):
+    """Counts since a partition's first record, by which a replay checks itself."""
+
+    messages: int = 0
+    outliers: int = 0
+
+
+class Stamp(msgspec.Struct, frozen=True):
+    offset: int
+    snapshot: int
+    """The number of the snapshot from which a replay to `offset` starts."""
+    partitions: int
+    """How many the input had when the job began; later ones are read from their start."""
+    tally: Tally | None
+    """None while the worker has itself not yet read as far as `offset`."""
+
+    def text(self) -> str:
+        return f"{_PREFIX}{VERSION} {msgspec.json.encode(self).decode()}"
+
+
+class Commit(NamedTuple):
+    """A committed offset, with its metadata."""
+
+    offset: int
+    metadata: str
+
+    @property
+    def is_ours(self) -> bool:
+        return self.metadata.startswith(_PREFIX)
+
+    def stamp(self) -> Stamp | None:
+        if not self.is_ours:
+            return None
+        version, _, body = self.metadata.removeprefix(_PREFIX).partition(" ")
+        if version != str(VERSION):
+            raise SnapshotError("the offset was committed by a newer release of streamdet")
+        try:
+            return msgspec.json.decode(body, type=Stamp)
+        except msgspec.DecodeError:
+            raise SnapshotError("the note on the committed offset is damaged") from None

@@ -1,0 +1,190 @@
+"""A broker with SASL/SCRAM over TLS, mutual TLS and an authoriser, and the ACLs in the docs."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from confluent_kafka import admin as kafka
+
+from streamdet.errors import StreamdetError
+from streamdet.kafka.access import check_access
+from streamdet.kafka.clients import Cluster
+from streamdet.kafka.reset import Reset
+from tests.kafka.conftest import Job, http_get, readings, wait_until
+from tools.broker import Broker, free_port
+
+PASSWORD = "correct-horse-7391"
+DOCUMENTED = re.findall(
+    r"^\| (\w+) \| `(\S+)` \| (literal|prefixed) \| (\w+) \|",
+    (Path(__file__).parents[2] / "docs/security.md").read_text(),
+    re.MULTILINE,
+)
+
+
+def make_certificate(folder, name):
+    store = ["-keystore", folder / f"{name}.p12", "-storepass", PASSWORD, "-alias", name]
+    subject = ["-dname", f"CN={name}", "-ext", "san=ip:127.0.0.1", "-keyalg", "EC"]
+    for step in (
+        ["-genkeypair", *subject],
+        ["-exportcert", "-rfc", "-file", folder / f"{name}.pem"],
+    ):
+        subprocess.run(["keytool", *step, *store], check=True, capture_output=True)
+
+
+@pytest.fixture(scope="module")
+def secure(java, tmp_path_factory):
+    """Its plain listener has every right, and serves the tests' own set-up."""
+    folder = tmp_path_factory.mktemp("certificates")
+    for name in ("broker", "client"):
+        make_certificate(folder, name)
+    broker = Broker(format_args=["--add-scram", f"SCRAM-SHA-512=[name=job,password={PASSWORD}]"])
+    sasl, tls = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    broker.properties = {
+        "listeners": f"PLAINTEXT://{broker.address},CONTROLLER://{broker.controller},"
+        f"SASL_SSL://{sasl},SSL://{tls}",
+        "listener.security.protocol.map": (
+            "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL"
+        ),
+        "sasl.enabled.mechanisms": "SCRAM-SHA-512",
+        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": (
+            "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+        ),
+        "ssl.keystore.location": folder / "broker.p12",
+        "ssl.keystore.password": PASSWORD,
+        "ssl.truststore.location": folder / "client.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.client.auth": "required",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",
+    }
+    broker.certificates = folder
+    trust = {"ssl.ca.location": str(folder / "broker.pem")}
+    broker.scram = trust | {
+        "bootstrap.servers": sasl,
+        "security.protocol": "SASL_SSL",
+        "sasl.mechanism": "SCRAM-SHA-512",
+        "sasl.username": "job",
+        "sasl.password": PASSWORD,
+    }
+    broker.mutual = trust | {
+        "bootstrap.servers": tls,
+        "security.protocol": "SSL",
+        "ssl.keystore.location": str(folder / "client.p12"),
+        "ssl.keystore.password": PASSWORD,
+    }
+    with broker:
+        yield broker
+
+
+def job_with(broker, rows, user="job"):
+    def constant(name):
+        return re.sub(r"(?<=.)([A-Z])", r"_\1", name).upper()
+
+    job = Job(broker)
+    bindings = [
+        kafka.AclBinding(
+            kafka.ResourceType[constant(resource)],
+            re.sub("TOPIC|JOB", job.topic, name),
+            kafka.ResourcePatternType[pattern.upper()],
+            f"User:{user}",
+            "*",
+            kafka.AclOperation[constant(operation)],
+            kafka.AclPermissionType.ALLOW,
+        )
+        for resource, name, pattern, operation in rows
+    ]
+    [answer.result(60) for answer in broker.admin().create_acls(bindings).values()]
+    broker.create_topic()  # once the broker knows this, it knows the ACLs from before it
+    job.send([*readings(1000), "{broken"])
+    return job
+
+
+def test_the_documented_acls_suffice_and_no_secret_gets_out(secure, tmp_path):
+    job = job_with(secure, DOCUMENTED)
+    settings = job.settings({"kafka": secure.scram})
+    assert check_access(Cluster(settings), settings) == []
+    assert job.cluster.partition_count(f"{job.topic}.state") is None
+    job.run({"kafka": secure.scram})
+    job.send(readings(1000, seed=1))
+
+    (tmp_path / "password").write_text(f"{PASSWORD}\n")
+    port = free_port()
+    client = secure.scram | {"debug": "conf,security,broker"}
+    del client["sasl.password"]
+    config = {"kafka": client, "metrics": {"port": port}, "log": {"level": "debug"}}
+    (tmp_path / "job.yaml").write_text(json.dumps(config))
+    secret = {"STREAMDET_KAFKA__SASL_PASSWORD": f"${{file:{tmp_path}/password}}"}
+    command = [sys.executable, "-m", "streamdet", "run", "-c", "job.yaml", "-t", job.topic]
+    with (tmp_path / "log").open("w") as log:
+        worker = subprocess.Popen(command, cwd=tmp_path, env=os.environ | secret, stderr=log)
+        try:
+            wait_until(lambda: job.committed().offset == 2001)
+            metrics = http_get(port, "/metrics")[1]
+        finally:
+            worker.terminate()
+        assert worker.wait(90) == 0
+
+    log = (tmp_path / "log").read_text()
+    assert "restored the models" in log
+    assert "streamdet.librdkafka" in log
+    assert job.output("alerts")
+    topics = [job.entries(role) for role in ("alerts", "incidents", "rejects", "state")]
+    assert PASSWORD not in f"{log}{metrics}{topics}{job.committed().metadata}{settings!r}"
+    Reset(settings).forget(rewind=True)
+
+
+def test_mutual_tls(secure):
+    job = job_with(secure, DOCUMENTED, user="CN=client")
+    assert job.run({"kafka": secure.mutual})("records_total") == 1001
+
+
+@pytest.mark.parametrize("missing", DOCUMENTED, ids="-".join)
+def test_each_missing_acl_is_named(secure, missing):
+    job = job_with(secure, [row for row in DOCUMENTED if row != missing])
+    resource, name, _, operation = missing
+    kind = {"Topic": "topic", "Group": "group", "TransactionalId": "transactional id"}[resource]
+    cure = f"grant this user {operation} on .*{kind}.* {re.sub('TOPIC|JOB', job.topic, name)}"
+    with pytest.raises(StreamdetError, match=cure):
+        job.run({"kafka": secure.scram})
+    assert job.committed().offset < 0
+    settings = job.settings({"kafka": secure.scram})
+    assert re.search(cure, " ".join(check_access(Cluster(settings), settings)))
+
+
+def test_without_create_or_alter_the_commands_are_given(secure):
+    job = job_with(secure, [row for row in DOCUMENTED if row[3] != "Create"])
+    with pytest.raises(StreamdetError) as refusal:
+        job.run({"kafka": secure.scram})
+    wanted = re.findall(r"--topic (\S+) --partitions (\d)((?: --config \S+)*)", str(refusal.value))
+    assert len(wanted) == 4
+    for name, partitions, config in wanted:
+        secure.create_topic(name, int(partitions), dict(re.findall(r"(\S+)=(\S+)", config)))
+    assert job.run({"kafka": secure.scram})("records_total") == 1001
+
+    secure.admin().create_partitions([kafka.NewPartitions(job.topic, 3)])[job.topic].result(60)
+    wait_until(lambda: job.cluster.partition_count(job.topic) == 3)
+    with pytest.raises(StreamdetError, match=f"--alter --topic {job.topic}.state --partitions 3"):
+        job.run({"kafka": secure.scram})
+
+
+def test_at_least_once_needs_no_transactional_id(secure):
+    job = job_with(secure, [row for row in DOCUMENTED if row[0] != "TransactionalId"])
+    flags = {"kafka": secure.scram, "worker.guarantee": "at_least_once"}
+    job.run(flags)
+    job.send(readings(1000, seed=1))
+    job.run(flags)
+    assert job.output("alerts") == job.undisturbed("alerts")
+
+
+def test_a_wrong_password_and_an_untrusted_certificate_are_named(secure):
+    job = Job(secure)
+    with pytest.raises(StreamdetError, match="refused the login") as refusal:
+        job.run({"kafka": secure.scram | {"sasl.password": "wrong-horse"}})
+    assert "horse" not in str(refusal.value)
+    other_authority = {"ssl.ca.location": str(secure.certificates / "client.pem")}
+    with pytest.raises(StreamdetError, match=r"certificate .* is not trusted"):
+        job.run({"kafka": secure.scram | other_authority})

@@ -1,0 +1,1 @@
+"""Shows on real Apache Kafka that faults change nothing in the output."""

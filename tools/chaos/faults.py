@@ -1,0 +1,108 @@
+"""The faults. Each takes the fleet and a random generator, and leaves one to three workers."""
+
+import time
+
+SESSION_TIMEOUT_S = 2
+TRANSACTION_TIMEOUT_S = 5
+
+
+def _victim(fleet, random, at_least=1):
+    _grow(fleet, at_least)
+    return random.choice(fleet.workers)
+
+
+def _grow(fleet, count):
+    while len(fleet.workers) < count:
+        fleet.start()
+    fleet.wait_for(lambda: all(w.has_joined() for w in fleet.workers), "workers to join")
+
+
+def _make_room(fleet, random):
+    if len(fleet.workers) == 3:
+        fleet.send(_victim(fleet, random), "SIGTERM")
+
+
+def _replace(fleet, random):
+    if not fleet.workers or random.random() < 0.5:
+        fleet.start()
+
+
+def join(fleet, random):
+    _make_room(fleet, random)
+    _grow(fleet, len(fleet.workers) + 1)
+
+
+def leave(fleet, random):
+    fleet.send(_victim(fleet, random, at_least=2), "SIGTERM")
+
+
+def kill(fleet, random):
+    fleet.send(_victim(fleet, random), "SIGKILL")
+    _replace(fleet, random)
+
+
+def kill_in_transaction(point):
+    def fault(fleet, random):
+        fleet.spring(_victim(fleet, random), point, "SIGKILL")
+        _replace(fleet, random)
+
+    return fault
+
+
+def kill_in_restore(point):
+    def fault(fleet, random):
+        _make_room(fleet, random)
+        worker = fleet.start(trap=(point, "SIGKILL"))
+        # A worker that is handed only fresh snapshots has nothing to replay, so try again.
+        fleet.wait_for(lambda: worker.has_joined() or not worker.trap.exists(), "a restore")
+        time.sleep(1)
+        if worker.trap.exists():
+            fleet.send(worker, "SIGKILL")
+            return fault(fleet, random)
+        return fleet.bury(worker)
+
+    return fault
+
+
+def pause(point=None):
+    def fault(fleet, random):
+        worker = _victim(fleet, random, at_least=2)
+        if point:
+            fleet.spring(worker, point, "SIGSTOP")
+        else:
+            fleet.send(worker, "SIGSTOP")
+        # Some wake with their transaction still open, so that only the group can fence them.
+        time.sleep(random.uniform(SESSION_TIMEOUT_S + 1, TRANSACTION_TIMEOUT_S + 1.5))
+        fleet.send(worker, "SIGCONT")
+
+    return fault
+
+
+def restart_broker(fleet, _random):
+    fleet.broker.kill()
+    fleet.broker.start()
+
+
+# The short form takes the first six.
+FAULTS = {
+    "a worker joins": join,
+    "kill -9 in a transaction, after its offsets": kill_in_transaction("before-commit"),
+    "kill -9 while reading a snapshot": kill_in_restore("reading-state"),
+    "SIGSTOP in a transaction, before its offsets": pause("before-offsets"),
+    "a worker leaves": leave,
+    "the broker is killed and restarted": restart_broker,
+    "kill -9": kill,
+    "kill -9 in a transaction, before its offsets": kill_in_transaction("before-offsets"),
+    "kill -9 just after a commit": kill_in_transaction("after-commit"),
+    "kill -9 in a replay": kill_in_restore("replaying"),
+    "SIGSTOP": pause(),
+    "SIGSTOP in a transaction, after its offsets": pause("before-commit"),
+    "SIGSTOP just after a commit": pause("after-commit"),
+}
+
+
+def schedule(count, random):
+    """Every kind in turn, so that none is left out by chance, in a seeded order."""
+    names = [list(FAULTS)[n % len(FAULTS)] for n in range(count)]
+    random.shuffle(names)
+    return names

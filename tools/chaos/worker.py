@@ -1,0 +1,84 @@
+"""`streamdet run`, with traps at which it kills or stops itself once the chaos run arms one.
+
+Usage: python -m tools.chaos.worker TRAP_FILE restore|no-restore run ...
+"""
+
+import faulthandler
+import os
+import signal
+import sys
+from pathlib import Path
+
+from streamdet import cli
+from streamdet.kafka import clients
+from streamdet.kafka.claim import Claim
+from streamdet.kafka.group import Group
+from streamdet.kafka.state_log import StateLog
+from streamdet.partition import Partition
+
+TRAP_FILE = Path(sys.argv.pop(1))
+has_output = False
+
+
+def spring(*points):
+    """The trap file holds a point and a signal's name; it is removed as the trap springs."""
+    if TRAP_FILE.exists():
+        point, name = TRAP_FILE.read_text().split()
+        if point in points:
+            TRAP_FILE.unlink()
+            os.kill(os.getpid(), signal.Signals[name])
+
+
+class Producer(clients.Producer):
+    def produce(self, *args):
+        global has_output
+        has_output = True
+        super().produce(*args)
+
+    def send_offsets_to_transaction(self, *args):
+        self._spring_once_written("before-offsets")
+        super().send_offsets_to_transaction(*args)
+
+    def commit_transaction(self, *args):
+        global has_output
+        self._spring_once_written("before-commit")
+        super().commit_transaction(*args)
+        spring("after-commit")
+        has_output = False
+
+    def _spring_once_written(self, point):
+        if has_output and TRAP_FILE.exists():
+            self.flush(5)
+            spring(point)
+
+
+def commit(self, commits, commit=Group.commit):
+    """Takes the place of the transaction's traps when transactions are off."""
+    global has_output
+    if has_output:
+        spring("before-offsets", "before-commit")
+    commit(self, commits)
+    spring("after-commit")
+    has_output = False
+
+
+def read(self, entries, read=StateLog.read):
+    def trapped():
+        for entry in entries:
+            yield entry
+            spring("reading-state")
+
+    return read(self, trapped())
+
+
+def feed(self, messages, intake, feed=Claim.feed):
+    if replayed := feed(self, messages, intake):
+        spring("replaying")
+    return replayed
+
+
+clients.Producer, Group.commit, StateLog.read, Claim.feed = Producer, commit, read, feed
+if sys.argv.pop(1) == "no-restore":
+    Partition.restore = lambda _parts, *arguments: Partition(*arguments)
+faulthandler.register(signal.SIGUSR1)
+cli.main()
