@@ -18,7 +18,7 @@ def alert_table(summary: Summary) -> Table | None:
         return None
     title = "Alerts, highest score first"
     if summary.outliers > len(alerts):
-        title = f"The top {len(alerts)} of {summary.outliers:,} alerts (pipe the output to get all)"
+        title = f"{len(alerts)} of {summary.outliers:,} alerts, the top of each key and field (pipe to get all)"
     columns = {
         "Row" if "row" in alerts[0].source else "Offset": [wording.place(a.source) for a in alerts],
         "Time (UTC)": [wording.moment(alert.time) for alert in alerts],
@@ -37,14 +37,14 @@ def incident_table(summary: Summary) -> Table | None:
     if summary.incidents_opened > len(incidents):
         title = (
             f"The largest {len(incidents)} of {summary.incidents_opened:,} incidents "
-            "(pipe the output to get all)"
+            "(pipe to get all)"
         )
     columns = {
         "Start (UTC)": [wording.moment(incident.start) for incident in incidents],
         "End": [wording.moment(incident.end) for incident in incidents],
         "Row": ["" if i.start else wording.place(summary.openings[i.id]) for i in incidents],
         "Key": [incident.key or "" for incident in incidents],
-        "Records": [f"{incident.records:,}" for incident in incidents],
+        "Records": [wording.size(incident) for incident in incidents],
         "Peak": [wording.score_text(incident.peak_score) for incident in incidents],
         "Outcome": [wording.ending(incident) for incident in incidents],
         "Fields": [", ".join(incident.fields) for incident in incidents],

@@ -14,6 +14,7 @@ from streamdet.outcomes import Alert, Incident, Outcome
 from streamdet.records import Origin, Reject
 
 TOP_ALERTS = 20
+TOP_OF_A_KIND = 3
 TOP_INCIDENTS = 500
 FIRST_REJECTS = 5
 
@@ -43,8 +44,7 @@ class Summary:
         self.scored += len(records.batch)
         self.warming += int(np.isnan(outcome.score).sum())
         self.outliers += int(outcome.outlier.sum())
-        alerts = self.top_alerts + outcome.alerts
-        self.top_alerts = heapq.nlargest(TOP_ALERTS, alerts, key=attrgetter("score"))
+        self.top_alerts = _top(self.top_alerts + outcome.alerts)
         self._add_incidents(outcome.incidents)
         if records.labels is not None:
             known, anomalous = self.truth.judge(records.labels)
@@ -57,7 +57,9 @@ class Summary:
     def gravest_incidents(self, count: int) -> list[Incident]:
         """In order of opening."""
         incidents = self.incidents.values()
-        gravest = heapq.nlargest(count, incidents, key=attrgetter("records", "peak_score"))
+        gravest = heapq.nlargest(
+            count, incidents, key=lambda i: (i.status == "open", i.records, i.peak_score)
+        )
         kept = {incident.id for incident in gravest}
         return [incident for incident in incidents if incident.id in kept]
 
@@ -69,3 +71,17 @@ class Summary:
         if len(self.incidents) > 2 * TOP_INCIDENTS:
             self.incidents = {i.id: i for i in self.gravest_incidents(TOP_INCIDENTS)}
             self.openings = {name: self.openings[name] for name in self.incidents}
+
+
+def _top(alerts: list[Alert]) -> list[Alert]:
+    """One key and field gets more than a few places only if others leave them free."""
+    taken: Counter[tuple[str | None, str]] = Counter()
+    leading: list[Alert] = []
+    spare: list[Alert] = []
+    for alert in sorted(alerts, key=attrgetter("score"), reverse=True):
+        kind = alert.key, alert.why[0].field if alert.why else ""
+        taken[kind] += 1
+        (leading if taken[kind] <= TOP_OF_A_KIND else spare).append(alert)
+        if len(leading) == TOP_ALERTS:
+            break
+    return sorted((leading + spare)[:TOP_ALERTS], key=attrgetter("score"), reverse=True)

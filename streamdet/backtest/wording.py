@@ -45,6 +45,11 @@ def score_text(score: float) -> str:
     return f"{score:.1f}" if score < 1e5 else f"{score:.0e}"
 
 
+def size(incident: Incident) -> str:
+    """An open incident's count dates from its opening."""
+    return f"{incident.records:,}{'+' * (incident.status == 'open')}"
+
+
 def ending(incident: Incident) -> str:
     return incident.resolution or "still open"
 

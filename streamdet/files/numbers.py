@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamdet.decoding.values import to_number
+from streamdet.decoding.values import MISSING_WORDS, to_number
 from streamdet.errors import UsageError
 from streamdet.records import Bools, Floats
 
@@ -29,6 +29,7 @@ def _spelling(mark: str) -> str:
     return rf"^([-+]?{SYMBOLS}?|{SYMBOLS}[-+]){number}([{GAPS}]?{SYMBOLS})?$"
 
 
+_MISSING = pa.array(sorted(case(w) for w in MISSING_WORDS for case in (str.lower, str.upper)))
 SPELLING = {mark: _spelling(mark) for mark in (POINT, COMMA)}
 _ANY_SPELLING = re.compile("|".join(SPELLING.values()) + r"|^[-+]?(?i:inf|infinity)$")
 
@@ -90,7 +91,7 @@ class NumberReader:
                 self._marks[name] = mark
 
     def _read_plain(self, name: str, column: pa.Array) -> Floats | None:
-        """None unless every cell is empty or a bare number."""
+        """None unless every cell is missing or a bare number."""
         if not is_text(column):
             return _stored_numbers(name, column)
         if self._mark(name) == COMMA:
@@ -98,7 +99,7 @@ class NumberReader:
                 return None
             column = pc.replace_substring(column, COMMA, POINT)
         # A cast that fails is slow, so try the likely one first, on a few cells.
-        for prepare in (_as_they_are, _without_blanks):
+        for prepare in (_as_they_are, _without_missing):
             try:
                 _floats(prepare(column[:16]))
                 return _floats(prepare(column))
@@ -167,11 +168,9 @@ def _as_they_are(column: pa.Array) -> pa.Array:
     return column
 
 
-def _without_blanks(column: pa.Array) -> pa.Array:
+def _without_missing(column: pa.Array) -> pa.Array:
     trimmed = pc.ascii_trim_whitespace(column)
-    return pc.if_else(
-        pc.binary_length(trimmed).cast(pa.bool_()), trimmed, pa.scalar(None, pa.string())
-    )
+    return pc.if_else(pc.is_in(trimmed, _MISSING), pa.scalar(None, pa.string()), trimmed)
 
 
 def _with_marks(column: pa.Array) -> pa.Array:

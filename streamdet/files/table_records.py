@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from streamdet.decoding.bookkeeping import RARE
 from streamdet.decoding.changes import FieldChanges
+from streamdet.decoding.choice import Choice
 from streamdet.decoding.refusals import listed
 from streamdet.files.chunks import Chunk, Labels, Scorable
 from streamdet.files.columns import Columns, coded_names, names
@@ -23,11 +24,15 @@ def table_chunks(columns: Columns) -> Iterator[Chunk]:
         notices.append(f"Reading {listed([choice.time or ''])} as spreadsheet serial dates.")
     changes = FieldChanges(choice)
     unseen = [name for name, why in choice.left_out.items() if why == RARE]
+    told: set[str] = set()
     for rows in columns.rows():
         values, usable = _usable_values(columns, rows)
         records = _scorable(columns, usable, values) if len(values) else None
         if records:
             notices += changes.vanished(values)
+            gaps = dict(_gaps(choice, records.batch))
+            notices += [text for what, text in gaps.items() if what not in told]
+            told.update(gaps)
         if late := [name for name in unseen if _has_numbers(rows.columns[name])]:
             unseen = [name for name in unseen if name not in late]
             notices.append(
@@ -73,6 +78,18 @@ def _scorable(columns: Columns, rows: Rows, values: Floats) -> Scorable:
     )
     labels = Labels.coded(*coded_names(rows.columns[choice.extra])) if choice.extra else None
     return Scorable(choice.fields, batch, labels)
+
+
+def _gaps(choice: Choice, batch: Batch) -> Iterator[tuple[str, str]]:
+    if batch.times_s is not None and (undated := np.isnan(batch.times_s)).any():
+        row = batch.positions[undated.argmax()]
+        yield (
+            "time",
+            f"Rows without a readable {choice.time}, such as row {row}, are scored without a time.",
+        )
+    if batch.keys is not None and None in batch.keys:
+        row = batch.positions[batch.keys.index(None)]
+        yield "key", f"Rows without a {choice.key}, such as row {row}, go to the shared model."
 
 
 def _has_numbers(column: pa.Array) -> bool:

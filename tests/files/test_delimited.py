@@ -218,6 +218,18 @@ def test_a_column_that_starts_late_is_reported(saved):
     assert "too few of its numbers: b" in whole.notices
 
 
+def test_rows_without_a_time_or_a_key_are_scored_and_pointed_out(saved):
+    whole = read_whole(
+        saved("at,k,v\n2026-03-11,a,1.5\nsoon,a,2\n2026-03-12,,3\n"), key="k", time="at"
+    )
+    assert (whole.keys, np.isnan(whole.times_s).tolist()) == (
+        ["a", "a", None],
+        [False, True, False],
+    )
+    assert "readable at, such as row 1" in whole.notices
+    assert "without a k, such as row 2" in whole.notices
+
+
 def test_labels_are_handed_back_and_not_scored(saved):
     whole = read_whole(saved("v;Class\n1,5;0,0\n2,5;1,0\n3;\n4;smurf\n"), label="class")
     assert (whole.fields, whole.labels) == (("v",), ["0", "1", None, "smurf"])

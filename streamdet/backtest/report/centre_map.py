@@ -21,6 +21,8 @@ from streamdet.terminal import printable
 FARTHEST_SHOWN = 2.5
 """In widths of the cloud of usual centres. Outliers beyond that are drawn at the edge."""
 LARGEST_DEVIATION = 1e6
+SQUASH = 3.0
+SHAPE = np.array([1.35, 1.0])
 MOST_LABEL_CHARS = 24
 
 
@@ -55,14 +57,16 @@ def _standardised(points: list[Point], model: Model, found: CentreMap) -> Floats
 def _deviations(values: Floats, found: CentreMap) -> Floats:
     with np.errstate(all="ignore"):
         deviations = np.nan_to_num((values - found.middle) / found.scale)
-    return np.clip(deviations, -LARGEST_DEVIATION, LARGEST_DEVIATION)
+    deviations = np.clip(deviations, -LARGEST_DEVIATION, LARGEST_DEVIATION)
+    # Squashed, so that no one field decides the projection.
+    return deviations if len(found.middle) <= 2 else SQUASH * np.arcsinh(deviations / SQUASH)
 
 
 def _plane(centres: Floats, shares: Floats, outliers: Floats) -> Floats:
     """(2, fields): the directions in which the centres spread and the outliers leave them."""
     if centres.shape[1] <= 2:
         return np.eye(2, centres.shape[1])
-    spread = np.arcsinh(centres) * np.sqrt(shares)[:, None]
+    spread = centres * np.sqrt(shares)[:, None]
     directions = outliers / np.maximum(np.linalg.norm(outliers, axis=1, keepdims=True), 1e-9)
     # The outliers together count for as much as the centres.
     pull = directions * np.linalg.norm(spread) / np.sqrt(max(len(outliers), 1))
@@ -78,6 +82,11 @@ def _draw(found: CentreMap, normal: Floats, outliers: Floats, names: tuple[str, 
     plane = _plane(centres, shares, outliers)
     centres, normal, outliers = (points @ plane.T for points in (centres, normal, outliers))
     low, high = _bounds(centres[shares >= 0.2 * np.median(shares)], np.vstack([centres, outliers]))
+    if len(names) == 1:  # Spread over the strips, which says nothing but lets points be seen.
+        for points in (normal, outliers):
+            points[:, 1] = np.random.default_rng(0).uniform(
+                0.8 * low[1], 0.8 * high[1], len(points)
+            )
     # Two fields are drawn in their own units.
     scale, middle = np.ones(2), np.zeros(2)
     if len(names) <= 2:
@@ -97,12 +106,12 @@ def _draw(found: CentreMap, normal: Floats, outliers: Floats, names: tuple[str, 
             axes.scatter(across, up, size, colour, label=name, edgecolors="white", **look)
 
     scatter("record", normal, 3, NORMAL, alpha=0.4, linewidths=0, rasterized=True)
-    scatter("centre", centres, 8 + 50 * fullness, CENTRE, linewidths=0.5)
+    scatter("centre", centres, 8 + 50 * fullness, CENTRE, linewidths=0.5, zorder=3)
     inset = (high - low) / 70
     pinned = np.clip(outliers, low + inset, high - inset)
     is_beyond = (pinned != outliers).any(axis=1)
-    size = 20 if len(outliers) < 300 else 9
-    look = {"alpha": 0.8, "linewidths": 0.3, "rasterized": True}
+    size = 24 if len(outliers) < 300 else 12
+    look = {"alpha": 0.8, "linewidths": 0.2, "rasterized": True}
     scatter("alert", pinned[~is_beyond], size, ALERT, **look)
     scatter("alert beyond the edge", pinned[is_beyond], size, ALERT, marker="D", **look)
     (left, bottom), (right, top) = low * scale + middle, high * scale + middle
@@ -115,12 +124,12 @@ def _draw(found: CentreMap, normal: Floats, outliers: Floats, names: tuple[str, 
 
 
 def _bounds(usual: Floats, everything: Floats) -> tuple[Floats, Floats]:
-    """A square, so that cells keep their shape."""
+    """In the shape of the chart, so that cells keep theirs."""
     middle = (usual.min(axis=0) + usual.max(axis=0)) / 2
     reach = FARTHEST_SHOWN * max(float(np.ptp(usual, axis=0).max()), 2.0)
     shown = np.clip(everything, middle - reach, middle + reach)
     low, high = shown.min(axis=0), shown.max(axis=0)
-    half = 0.55 * max(float((high - low).max()), 2.0)
+    half = 0.55 * max(float(((high - low) / SHAPE).max()), 2.0) * SHAPE
     return (low + high) / 2 - half, (low + high) / 2 + half
 
 
@@ -141,9 +150,14 @@ def _name_axes(axes: Axes, plane: Floats, names: tuple[str, ...]) -> None:
         axes.set(xlabel=short[0], ylabel=short[1] if len(names) == 2 else "")
         axes.yaxis.set_visible(len(names) == 2)
         return
-    leading = [
-        [short[i] for i in np.argsort(-np.abs(row))[:2] if abs(row[i]) > np.abs(row).max() / 2]
-        for row in plane
-    ]
-    across, up = (f"mostly {' and '.join(fields)}" for fields in leading)
+    across, up = (_describe(direction, short) for direction in plane)
     axes.set(xlabel=across, ylabel=up, xticks=[], yticks=[])
+
+
+def _describe(direction: Floats, names: list[str]) -> str:
+    first, second = np.argsort(-np.abs(direction))[:2]
+    if abs(direction[second]) < abs(direction[first]) / 2:
+        return f"higher {names[first]} →"
+    return (
+        f"higher {names[first]}, {'higher' if direction[second] > 0 else 'lower'} {names[second]} →"
+    )

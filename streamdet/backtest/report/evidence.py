@@ -96,6 +96,7 @@ class Evidence:
         self._rate = job.settings.detector.alert_rate
         self._replays = {r: Replay(job.at_rate(r)) for r in OTHER_RATES if r != self._rate}
         self.normal, self.outliers, self.peaks = Sample(), Sample(), Peaks()
+        self.anomalies = Sample()
         self.by_rate = {r: Counter[str]() for r in sorted({self._rate, *OTHER_RATES}, reverse=True)}
         """The counts of `alerts`, and of those that labels call `true` or `false`."""
 
@@ -106,6 +107,8 @@ class Evidence:
         self.outliers.offer(records, outcome, np.flatnonzero(outcome.outlier))
         self.peaks.offer(records, outcome)
         judged = self._truth.judge(records.labels) if records.labels else None
+        if judged:
+            self.anomalies.offer(records, outcome, np.flatnonzero(judged[1]))
         for rate, counts in self.by_rate.items():
             replay = self._replays.get(rate)
             flagged = (replay.process(records, explain=False) if replay else outcome).outlier

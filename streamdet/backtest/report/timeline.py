@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from streamdet.backtest.report.drawing import ALERT, INCIDENT, INK, NORMAL
-from streamdet.backtest.report.evidence import Evidence, Point
+from streamdet.backtest.report.evidence import Evidence, Point, Sample
 from streamdet.backtest.summary import Summary
 from streamdet.records import Floats
 
@@ -41,16 +41,18 @@ def draw_timeline(summary: Summary, evidence: Evidence) -> Figure:
     if spans := _incident_spans(summary, by_time, right):
         bars = [(start, max(end - start, (right - left) / 400)) for start, end in spans]
         scores.broken_barh(
-            bars, (0, top), color=INCIDENT, alpha=0.35, linewidth=0, zorder=0, label="incident"
+            bars, (0, top), color=INCIDENT, alpha=0.28, linewidth=0, zorder=0, label="incident"
         )
     _score_axis(scores, top)
-    figure.legend(loc="outside upper right", ncols=4, markerscale=2, handletextpad=0.4)
-    places = np.clip(_places(outliers, by_time), left, right)
-    tally, edges = np.histogram(places[np.isfinite(places)], COUNT_BARS, (left, right))
-    counts.stairs(tally * evidence.outliers.stride, edges, fill=True, color=ALERT, alpha=0.8)
-    counts.set(ylabel="alerts", xlim=(left - (right - left) / 100, right + (right - left) / 100))
-    counts.set_ylim(0, max(1, tally.max() * evidence.outliers.stride))
+    edges = np.linspace(left, right, COUNT_BARS + 1)
+    flagged, labelled = (_tally(s, by_time, edges) for s in (evidence.outliers, evidence.anomalies))
+    counts.stairs(flagged, edges, fill=True, color=ALERT, alpha=0.8)
+    if labelled.any():
+        counts.stairs(labelled, edges, color=INK, linewidth=0.8, label="labelled anomalies")
+    counts.set(ylabel="count", xlim=(left - (right - left) / 100, right + (right - left) / 100))
+    counts.set_ylim(0, 1.1 * max(1, flagged.max(), labelled.max()))
     counts.yaxis.set_major_locator(ticker.MaxNLocator(2, integer=True))
+    figure.legend(loc="outside upper right", ncols=5, markerscale=2, handletextpad=0.4)
     _place_axis(counts, by_time, is_file=(normal + alerts)[0].model[0] is None)
     figure.align_ylabels()
     return figure
@@ -59,6 +61,11 @@ def draw_timeline(summary: Summary, evidence: Evidence) -> Figure:
 def _places(points: Sequence[Point], by_time: bool) -> Floats:
     """Matplotlib counts time in days since 1970."""
     return np.array([p.time_s / DAY_S if by_time else p.position for p in points], dtype=float)
+
+
+def _tally(sample: Sample, by_time: bool, edges: Floats) -> Floats:
+    places = np.clip(_places(sample.points, by_time), edges[0], edges[-1])
+    return np.histogram(places[np.isfinite(places)], edges)[0] * float(sample.stride)
 
 
 def _span(places: Floats) -> tuple[float, float]:
