@@ -18,7 +18,7 @@ def alert_table(summary: Summary) -> Table | None:
         return None
     title = "Alerts, highest score first"
     if summary.outliers > len(alerts):
-        title = f"{len(alerts)} of {summary.outliers:,} alerts, the top of each key and field (pipe to get all)"
+        title = f"{len(alerts)} top alerts of {summary.outliers:,} (pipe to get all)"
     columns = {
         "Row" if "row" in alerts[0].source else "Offset": [wording.place(a.source) for a in alerts],
         "Time (UTC)": [wording.moment(alert.time) for alert in alerts],
