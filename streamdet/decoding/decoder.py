@@ -26,6 +26,8 @@ __all__ = ["Decoded", "Decoder", "reader_for"]
 STATE_VERSION = 1
 _BINDING_SETTINGS = ("fields", "ignore", "categories", "key", "time", "columns", "dimensions")
 
+_FORMAT_SETTINGS = ("format", "delimiter", "columns", "dimensions")
+
 
 class _State(msgspec.Struct):
     version: int
@@ -115,7 +117,7 @@ class Decoder:
 
     def finish(self) -> Decoded:
         """At the end of a file or a sample, settle the fields on the few records that came."""
-        if not self._held:
+        if not any(message.records for message in self._held):
             return Decoded()
         return self._settle(self._held, opening.release(self._held), Decoded())
 
@@ -134,7 +136,7 @@ class Decoder:
         return decoded
 
     def state(self) -> bytes:
-        settings = self._settings.model_dump(mode="json", include=set(_BINDING_SETTINGS))
+        settings = _plain(self._settings)
         state = _State(STATE_VERSION, settings, self._given, self._held, self._layout)
         return msgspec.msgpack.encode(state)
 
@@ -155,6 +157,9 @@ class Decoder:
         decoder = cls(settings, saved.given, registry)
         decoder._held = saved.held
         decoder._counted_early = sum(message.records for message in saved.held)
+        now = _plain(settings)
+        if any(now[name] != saved.settings[name] for name in _FORMAT_SETTINGS):
+            decoder._held = [msgspec.structs.replace(message, records=0) for message in saved.held]
         if saved.layout is not None:
             _require_same_fields(settings, saved.settings, saved.layout)
             decoder._layout = saved.layout
@@ -162,8 +167,12 @@ class Decoder:
         return decoder
 
 
+def _plain(settings: InputSettings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", include={*_BINDING_SETTINGS, *_FORMAT_SETTINGS})
+
+
 def _require_same_fields(settings: InputSettings, before: dict[str, Any], layout: Layout) -> None:
-    now = settings.model_dump(mode="json", include=set(_BINDING_SETTINGS))
+    now = _plain(settings)
     harmless = set()
     if settings.fields == layout.choice.fields.numeric:  # the automatic choice, written down
         harmless |= {"fields", "ignore"}

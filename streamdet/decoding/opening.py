@@ -31,6 +31,7 @@ class Held(msgspec.Struct, frozen=True):
     key: bytes | None
     headers: list[tuple[str, bytes | None]]
     records: int
+    """Its records that count towards the opening; 0 if it was held under another format."""
 
 
 def hold(messages: Messages, place: int, reader: Reader) -> Held | None:
@@ -114,7 +115,7 @@ def settle(
     held: Sequence[Held], reader: Reader, fields: Fields | None, extra: str | None
 ) -> Layout:
     """Choose the fields, and note where most of the opening records keep them."""
-    reader.review([message.value for message in held])
+    reader.review([message.value for message in held if message.records])
     samples = _samples(held, reader)
     widths = Counter(sample.record.width for sample in samples)
     width = widths.most_common(1)[0][0]
@@ -166,7 +167,7 @@ def _is_wide_and_unordered(paths: dict[str, Path], samples: list[_Sample]) -> bo
 
 def _samples(held: Sequence[Held], reader: Reader) -> list[_Sample]:
     samples = []
-    for message in held:
+    for message in (message for message in held if message.records):
         route, items = reader.items(message.value, message.headers)
         for item in items:
             paths: dict[str, Path] = {}

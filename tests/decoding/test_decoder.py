@@ -106,6 +106,18 @@ def test_settings_that_keep_the_fields_are_accepted():
     assert restored.fields.numeric == NAMES
 
 
+@pytest.mark.parametrize(
+    ("before", "held", "kept"),
+    [({}, b"[1, 2, 3]", 0), ({"format": "float32", "dimensions": 1}, vectors(1).tobytes(), 1)],
+)
+def test_the_format_may_be_corrected_while_messages_are_held(before, held, kept):
+    decoder = Decoder(InputSettings(**before))
+    decoder.decode(messages([held]))
+    decoder = Decoder.restore(decoder.state(), InputSettings(format="float64", dimensions=3))
+    decoded = decoder.decode(messages([vectors().tobytes()]))
+    assert (len(decoded.batch), len(decoded.rejects)) == (100 + kept, 1 - kept)
+
+
 def test_damaged_or_newer_state_is_refused():
     newer = msgspec.msgpack.encode({**msgspec.msgpack.decode(settled_state()), "version": 2})
     for state in (settled_state()[:-9], newer):

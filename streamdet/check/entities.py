@@ -1,0 +1,67 @@
+"""Finds the fields that could name an entity, and whether entities keep to one partition."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import islice, repeat
+
+from streamdet.decoding.readers import Reader
+from streamdet.decoding.refusals import Unusable
+from streamdet.decoding.shapes import Cells, read_record
+from streamdet.decoding.values import to_key
+from streamdet.records import Messages
+
+KAFKA_KEY = "kafka"
+_MOST_RECORDS_PER_BATCH = 5000
+_MOST_CANDIDATES = 32
+
+
+@dataclass(slots=True)
+class Entities:
+    """The values that one field took in the sample."""
+
+    name: str
+    records: int = 0
+    partitions: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+
+    @property
+    def count(self) -> int:
+        return len(self.partitions)
+
+    @property
+    def spanning(self) -> int:
+        """The entities that were seen on more than one partition."""
+        return sum(len(seen) > 1 for seen in self.partitions.values())
+
+
+def count_entities(
+    sample: list[tuple[int, Messages]], reader: Reader, names: Collection[str]
+) -> tuple[dict[str, Entities], int]:
+    """The values of the Kafka key and of the named fields, and the number of records read."""
+    found = {name: Entities(name) for name in [KAFKA_KEY, *islice(names, _MOST_CANDIDATES)]}
+    records = 0
+    for partition, messages in sample:
+        for cells in islice(_cells(messages, reader), _MOST_RECORDS_PER_BATCH):
+            records += 1
+            for entities in found.values():
+                if (key := to_key(cells.get(entities.name))) is not None:
+                    entities.records += 1
+                    entities.partitions[key].add(partition)
+    return found, records
+
+
+def likely_keys(found: Collection[Entities], records: int) -> list[Entities]:
+    """Fields that nearly all records have, whose values vary but recur; the finest first."""
+    likely = [e for e in found if e.records >= 0.9 * records and 1 < e.count <= 0.9 * e.records]
+    return sorted(likely, key=lambda entities: (entities.spanning > 0, -entities.count))
+
+
+def _cells(messages: Messages, reader: Reader) -> Iterator[Cells]:
+    columns = messages.values, messages.keys or repeat(None), messages.headers or repeat(None)
+    for value, key, headers in zip(*columns, strict=False):
+        try:
+            for item in reader.items(value or b"", headers)[1]:
+                if record := read_record(item, reader.settings.columns):
+                    yield record.cells | {KAFKA_KEY: key}
+        except Unusable:
+            continue

@@ -1,0 +1,58 @@
+"""The steps of `streamdet check`. Each finding is printed as soon as it is known."""
+
+import shutil
+import sys
+import textwrap
+from contextlib import suppress
+
+from streamdet.check.findings import counted, describe, require_usable
+from streamdet.check.survey import survey
+from streamdet.config.job import Settings
+from streamdet.decoding.refusals import Unusable
+from streamdet.engine import trained_fields
+from streamdet.errors import StreamdetError
+from streamdet.kafka.access import check_access
+from streamdet.kafka.clients import Cluster, input_topic, job_name
+from streamdet.kafka.sample import read_sample
+from streamdet.logs import start_logging
+from streamdet.registry import open_registry
+from streamdet.storage import read_model_file
+from streamdet.terminal import printable
+
+_HEADING_COLUMNS = 13
+
+
+def run_check(settings: Settings) -> None:
+    """Raises a StreamdetError if the job could not run as it is set up."""
+    start_logging(settings)
+    topic = input_topic(settings)
+    registry = open_registry(settings.input)
+    model = settings.detector.model
+    fields = trained_fields(read_model_file(model)) if model else None
+    _show("Settings", f"valid, for the job {job_name(settings)}")
+
+    cluster = Cluster(settings)
+    partitions = cluster.require_topic(topic)
+    _show("Topic", f"{topic} at {cluster.servers}, with {counted(partitions, 'partition')}")
+    problems = check_access(cluster, settings)
+    for place, problem in enumerate(problems or ["nothing that the job needs is refused"]):
+        _show("" if place else "Access", problem)
+
+    sample = list(read_sample(cluster, settings))
+    if registry and not sample:
+        with suppress(Unusable):  # any answer about schema 1 shows that the registry is there
+            registry(b"\0\0\0\0\1\0", None)
+    found = survey(sample, settings.input, registry, fields)
+    for heading, sentence in describe(found, settings, partitions):
+        _show(heading, sentence)
+    if problems:
+        raise StreamdetError(problems[0])
+    require_usable(found)
+
+
+def _show(heading: str, sentence: str) -> None:
+    line = f"{heading:{_HEADING_COLUMNS}}{printable(sentence)}"
+    if sys.stdout.isatty():
+        width = shutil.get_terminal_size().columns
+        line = textwrap.fill(line, width, subsequent_indent=" " * _HEADING_COLUMNS)
+    print(line, flush=True)

@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+from streamdet.check.run import run_check
+from streamdet.decoding.refusals import RegistryUnavailable
+from streamdet.errors import UsageError
+from tests.decoding.samples import encoded, readings, vectors
+from tests.kafka.conftest import Job, streamdet
+from tools.registry import StandInRegistry
+
+
+@pytest.fixture(scope="module")
+def pumps(broker):
+    """Ten pumps on each of two partitions; both sites appear on both."""
+    job = Job(broker, partitions=2)
+    for partition in range(2):
+        rows = [
+            {"ts": 1.8e9 + n, "pump": f"p{partition}-{n % 10}", "site": "ab"[n % 2], **row}
+            for n, row in enumerate(readings(495))
+        ]
+        job.send([*encoded(rows), *[b"{"] * 5, None], partition)
+    return job
+
+
+def report(job, capsys, **flags):
+    run_check(job.settings(flags))
+    return " ".join(capsys.readouterr().out.split())
+
+
+def test_the_command_describes_the_topic_and_changes_nothing(broker, pumps):
+    done = streamdet("check", "-b", broker.address, "-t", pumps.topic)
+    assert (done.returncode, done.stderr) == (0, "")
+    shown = " ".join(done.stdout.split())
+    assert "1,002 messages, with 990 usable records and 2 to skip" in shown
+    assert "Rejected 1.0% (10 records) 10 malformed: The message is not valid JSON" in shown
+    assert "Fields 3: temp, flow, rpm Left out ts: a timestamp pump, site: text" in shown
+    assert "Likely keys input.key: pump, with 20 entities, each on one partition" in shown
+    assert "site, with 2 entities, 2 of them on more than one partition" in shown
+    assert "for 2 models" in shown
+    topics = broker.admin().list_topics(timeout=30).topics
+    assert [name for name in topics if name.startswith(pumps.topic)] == [pumps.topic]
+    assert pumps.committed().offset < 0
+
+
+def test_a_key_sets_the_memory_and_may_span_partitions(pumps, capsys):
+    by_pump = report(pumps, capsys, **{"input.key": "pump"})
+    assert "for 22 models" in by_pump
+    assert "Warning" not in by_pump
+    assert "Warning an entity gets a separate model" in report(
+        pumps, capsys, **{"input.key": "site"}
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"input.key": "pumps"}, "did you mean pump"),
+        ({"input.key": "kafka"}, "no sampled message has a Kafka key"),
+        ({"input.format": "csv"}, "100% of the sample would be rejected.*input.format: json"),
+        ({"input.topic": "no-such-topic"}, "does not exist"),
+    ],
+)
+def test_wrong_settings_fail(pumps, flags, message):
+    with pytest.raises(UsageError, match=message):
+        run_check(pumps.settings(flags))
+
+
+def test_an_empty_topic_passes_and_says_so(broker, capsys):
+    assert "the topic is empty" in report(Job(broker), capsys)
+
+
+def test_the_registry_is_tried_even_for_an_empty_topic(broker, capsys):
+    with StandInRegistry(login="ann:right") as stand_in:
+        flags = {"input.format": "avro", "input.registry.url": stand_in.url}
+        job = Job(broker, **flags, **{"input.registry.username": "ann"})
+        assert "the topic is empty" in report(job, capsys, **{"input.registry.password": "right"})
+        with pytest.raises(RegistryUnavailable, match="401"):
+            report(job, capsys, **{"input.registry.password": "wrong"})
+
+
+def test_the_newest_messages_are_sampled_too(broker, capsys):
+    job = Job(broker)
+    job.send([*encoded(readings(12_000)), *[vectors(1).tobytes()] * 1000], key=b"k")
+    shown = report(job, capsys)
+    assert "10,000 messages" in shown
+    assert "Rejected 10.0% (1,000 records) 1,000 format" in shown
+
+
+def test_names_cannot_drive_the_terminal(broker, capsys):
+    job = Job(broker)
+    job.send([json.dumps({"a\x1b[2J": n / 7, "k\x1b[2J": "ab"[n % 2]}) for n in range(20)])
+    shown = report(job, capsys)
+    assert "\x1b" not in shown
+    assert shown.count("\\x1b[2J") == 3
