@@ -23,14 +23,14 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     target = path.resolve()
     draft = path if is_special else target.with_name(f".{target.name}.{os.getpid()}.part")
     try:
-        file = draft.open("wb")
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
-    try:
-        with file:
+        with draft.open("wb") as file:
             yield file
         if not is_special:
             draft.replace(target)
+    except BrokenPipeError:
+        raise  # Whoever was reading the alerts has left; this file is not at fault.
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
         if not is_special:
             draft.unlink(missing_ok=True)

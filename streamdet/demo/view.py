@@ -13,7 +13,7 @@ from streamdet.demo.plant import PUMPS
 from streamdet.demo.tour import ALERTS, TOPIC, Tour
 from streamdet.outcomes import Alert
 
-RATE_SPAN_S = 2.0
+RATE_COMMITS = 8
 LINES_AROUND_ALERTS = 16
 MOST_ALERT_LINES = 14
 WIDE_COLUMNS = 96
@@ -23,7 +23,7 @@ class View:
     def __init__(self, tour: Tour, seconds: float) -> None:
         self._tour = tour
         self._seconds = seconds
-        self._counts: deque[tuple[float, int]] = deque()
+        self._counts: deque[tuple[float, int]] = deque(maxlen=RATE_COMMITS)
 
     def draw(self, elapsed_s: float, width: int, height: int) -> RenderableType:
         lines = max(min(height - LINES_AROUND_ALERTS, MOST_ALERT_LINES), 3)
@@ -33,21 +33,18 @@ class View:
             ProgressBar(self._seconds, elapsed_s, complete_style="cyan", finished_style="cyan"),
             Text(f"{elapsed_s:.0f} of {self._seconds:g} s, Ctrl-C ends it", "dim"),
         )
-        return Panel(
+        panel = Panel(
             Group(self._figures(elapsed_s), "", self._alerts(lines, width >= WIDE_COLUMNS), clock),
             title=f"[bold]{PUMPS} pumps → topic {TOPIC} → streamdet → topic {ALERTS}",
             title_align="left",
             border_style="cyan",
             width=min(width, 120),
         )
+        return Group(panel, "")  # The spare line takes the terminal's echo of Ctrl-C.
 
     def _figures(self, elapsed_s: float) -> Table:
         tour, scored = self._tour, self._tour.scored()
-        self._counts.append((elapsed_s, scored))
-        while elapsed_s - self._counts[0][0] > RATE_SPAN_S:
-            self._counts.popleft()
-        then_s, scored_then = self._counts[0]
-        rate = (scored - scored_then) / max(elapsed_s - then_s, 0.1)
+        rate = self._rate(elapsed_s, scored)
         figures = {
             "readings scored": Text(f"{scored:,}", "bold"),
             "a second": Text(f"{round(rate, -1):,.0f}", "bold"),
@@ -60,6 +57,13 @@ class View:
         table.add_row(*figures.values())
         table.add_row(*figures, style="dim")
         return table
+
+    def _rate(self, elapsed_s: float, scored: int) -> float:
+        """The worker's count moves only when it commits, so time it from move to move."""
+        if not self._counts or scored != self._counts[-1][1]:
+            self._counts.append((elapsed_s, scored))
+        (first_s, first), (last_s, last) = self._counts[0], self._counts[-1]
+        return (last - first) / (last_s - first_s) if last_s > first_s else 0
 
     def _alerts(self, lines: int, has_time: bool) -> Table:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, expand=True)

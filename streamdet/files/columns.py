@@ -13,7 +13,7 @@ from streamdet.decoding.choice import OPENING_RECORDS, Choice, choose_fields
 from streamdet.decoding.values import to_key
 from streamdet.errors import UsageError
 from streamdet.files.chunks import Spelling
-from streamdet.files.dates import DateReader, are_serial_dates, numbers_as_times
+from streamdet.files.dates import DateReader, are_serial_dates, is_compact_date, numbers_as_times
 from streamdet.files.numbers import POINT, NumberReader, is_missing, is_text, looks_like_number
 from streamdet.files.source import Source
 from streamdet.files.tables import Rows, Table
@@ -47,6 +47,10 @@ class Columns:
         if time := self.choice.time:
             where = f"the column {time} of {source.name}"
             self._dates = DateReader(where, spelling.day_first, lambda: self._all_cells(time))
+            if time in self.numeric and all(
+                map(is_compact_date, filter(None, texts(opening[time])))
+            ):
+                self.numeric.remove(time)
             if time in self.numeric:
                 numbers = self.numbers.read({time: opening[time]})[time][0]
                 self.are_serial_dates = are_serial_dates(time, numbers)

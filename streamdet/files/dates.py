@@ -21,6 +21,9 @@ _DATE = re.compile(
     r"\s*(?:Z|UTC|GMT)?([-+]\d\d(?::?\d\d)?)?)?\s*$",
     re.IGNORECASE,
 )
+_COMPACT = re.compile(
+    r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[T_ ]?([0-2]\d)([0-5]\d)([0-5]\d)?)?"
+)
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?$")
 _ISO_START = re.compile(r"\s*\d{4}-\d\d-\d\d([T ]\d\d:[\d:.]+(Z|[-+][\d:]+)?)?\s*$")
 
@@ -37,8 +40,13 @@ def looks_like_date(cell: str) -> bool:
     return all(part.isdigit() or _month(part) for part in (found[1], found[3]))
 
 
+def is_compact_date(cell: str) -> bool:
+    """As in 20260311 or 20260311080000, which as epoch numbers would be in 1970 and 2612."""
+    return bool(_COMPACT.fullmatch(cell))
+
+
 def needs_respelling(cell: str) -> bool:
-    return bool(_DATE.match(cell)) and not _ISO_START.match(cell)
+    return bool(_DATE.match(cell) or is_compact_date(cell)) and not _ISO_START.match(cell)
 
 
 class DateReader:
@@ -52,7 +60,9 @@ class DateReader:
         self._all_cells = all_cells
 
     def read(self, column: pa.Array) -> Floats:
-        """Seconds since the epoch of a text or timestamp column; NaN where unreadable."""
+        """Seconds since the epoch of a column of dates; NaN where unreadable."""
+        if pa.types.is_integer(column.type):
+            column = column.cast(pa.string())
         for zone in ("UTC", None):
             try:
                 column[:1].cast(kind := pa.timestamp("us", zone), safe=False)
@@ -67,6 +77,8 @@ class DateReader:
 
     def respell(self, cell: str) -> str:
         """Text that is no date comes back as it was."""
+        if compact := _COMPACT.fullmatch(cell):
+            return "{}-{}-{}T{}:{}:{}".format(*compact.groups("00"))
         if not (found := _DATE.match(cell)):
             return cell
         first, mark, second, third, hour, minute, whole_s, fraction, half, zone = found.groups()

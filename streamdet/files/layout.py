@@ -62,13 +62,15 @@ class _Guess:
         self.typed = [i for i, cells in enumerate(zip(*self.body, strict=True)) if _is_typed(cells)]
         self.header, self.first = self._find_header()
 
-    def merit(self, judged_rows: int) -> tuple[int, bool, bool]:
-        """The right separator leaves the most text in cells that are whole numbers or dates."""
-        rows = self.rows[:judged_rows]
+    def merit(self, judged_rows: int) -> tuple[bool, int, bool, bool]:
+        """The right separator splits the header like the rows, and cuts no number or date."""
+        rows, header, first = self.rows[:judged_rows], self.header, self.first
         covered = sum(len(c) + 1 for row in rows for c in row.cells if _is_value(c))
-        header, first = self.header, self.first
-        fits = bool(header and first and self._touches(header, first))
-        return covered, fits and len(header.cells if header else ()) == self.width, self.width > 1
+        fits = bool(header and len(header.cells) == self.width and self.typed)
+        touches = bool(header and first and self._touches(header, first))
+        # Any title has spaces, so those prove nothing.
+        is_proven = fits and self.width > 1 and self.separator != " "
+        return is_proven, covered, fits and touches, self.width > 1
 
     def _touches(self, upper: _Row, lower: _Row) -> bool:
         return all(any(row.cells) for row in self.rows if upper.line < row.line < lower.line)
