@@ -15,6 +15,9 @@ from streamdet.records import Bools, Floats, Ints
 
 LEAST_CALIBRATION_ROWS = 32
 _TAIL_ROWS = 32
+_DRAWS_A_CODEWORD = 20
+_WATCHED_ROWS = 4_096
+_MOST_DISTORTION = 1.25
 _BLOCK_VALUES = 2**18
 
 
@@ -46,17 +49,17 @@ class Codebook:
         labels: ArrayLike | None = None,
         seed: int = 0,
         *,
-        epochs: int = 10,
-        alpha: float = 0.05,
-        epsilon: float = 0.3,
+        rounds: int = 20,
+        alpha: float = 0.02,
+        epsilon: float = 0.1,
     ) -> Self:
         """Standardise normal `rows` and find at most `size` codewords by LBG.
 
         `labels` are classes of normal rows. Each gets its share of the codewords, which LVQ3 then
-        adjusts for `epochs` passes, with the window `epsilon` and a rate that falls from `alpha`
+        adjusts for up to `rounds`, with the window `epsilon` and a rate that falls from `alpha`
         to 0. Missing values are skipped, and so are rows with an infinity.
         """
-        size, epochs = whole_number("size", size), whole_number("epochs", epochs, 0)
+        size, rounds = whole_number("size", size), whole_number("rounds", rounds, 0)
         random = np.random.default_rng(whole_number("seed", seed, 0))
         if not (0 < alpha < 1 and 0 < epsilon < 1):
             raise UsageError(f"alpha and epsilon must lie between 0 and 1, not {alpha}, {epsilon}.")
@@ -69,10 +72,8 @@ class Codebook:
         books = [lbg(points[codes == code], share, random) for code, share in shares]
         codewords = np.vstack(books)
         classes = np.repeat(np.arange(len(names)), list(map(len, books)))
-        for epoch in range(epochs):
-            order = random.permutation(len(points))
-            alphas = alpha * (1 - (epoch + np.arange(len(points)) / len(points)) / epochs)
-            codewords = lvq3(codewords, classes, points[order], codes[order], alphas, epsilon)
+        rates = np.linspace(alpha, 0, rounds, endpoint=False)
+        codewords = _adjust(codewords, classes, points, codes, rates, epsilon, random)
         return cls(mean + codewords * deviation, mean, deviation, names[classes])
 
     def distortion(self, rows: ArrayLike) -> Floats:
@@ -162,6 +163,28 @@ def _share_out(size: int, members: Ints) -> list[int]:
     for _ in range(min(size, members.sum()) - len(members)):
         shares[(members / shares).argmax()] += 1
     return list(shares.tolist())
+
+
+def _adjust(
+    codewords: Floats,
+    classes: Ints,
+    points: Floats,
+    labels: Ints,
+    rates: Floats,
+    epsilon: float,
+    random: np.random.Generator,
+) -> Floats:
+    """A round of LVQ3 at each rate. Where classes overlap, it pushes codewords apart without end,
+    until they stand for no row; so it stops before the distortion has grown much."""
+    watched = points[random.permutation(len(points))[:_WATCHED_ROWS]]
+    limit = _MOST_DISTORTION * nearest_codewords(watched, codewords)[1].mean()
+    for alpha in rates:
+        drawn = random.integers(0, len(points), _DRAWS_A_CODEWORD * len(codewords))
+        moved = lvq3(codewords, classes, points[drawn], labels[drawn], alpha, epsilon)
+        if nearest_codewords(watched, moved)[1].mean() > limit:
+            break
+        codewords = moved
+    return codewords
 
 
 def _rarely_passed(ascending: Floats, rate: float) -> float:

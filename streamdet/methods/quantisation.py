@@ -60,13 +60,13 @@ def _split(residuals: Floats, random: np.random.Generator) -> Floats:
 
 
 def lvq3(
-    codewords: Floats, classes: Ints, points: Floats, labels: Ints, alphas: Floats, epsilon: float
+    codewords: Floats, classes: Ints, points: Floats, labels: Ints, alpha: float, epsilon: float
 ) -> Floats:
-    """The codewords after one pass over `points`, each learned at its own rate in `alphas`."""
+    """The codewords after one pass over `points`, at the rate `alpha`."""
     columns = np.array(codewords.T, np.float64, order="C")
     if len(codewords) > 1:
         line = np.empty(len(codewords))
-        _lvq3(columns, classes, np.ascontiguousarray(points), labels, alphas, float(epsilon), line)
+        _lvq3(columns, classes, np.ascontiguousarray(points), labels, alpha, epsilon, line)
     return np.ascontiguousarray(columns.T)
 
 
@@ -95,7 +95,7 @@ def _lvq3(
     classes: Ints,
     points: Floats,
     labels: Ints,
-    alphas: Floats,
+    alpha: float,
     epsilon: float,
     line: Floats,
 ) -> None:
@@ -108,11 +108,11 @@ def _lvq3(
             continue
         first_agrees, second_agrees = classes[first] == labels[i], classes[second] == labels[i]
         if first_agrees and second_agrees:
-            _move(columns, first, points[i], epsilon * alphas[i])
-            _move(columns, second, points[i], epsilon * alphas[i])
+            _move(columns, first, points[i], epsilon * alpha)
+            _move(columns, second, points[i], epsilon * alpha)
         elif first_agrees or second_agrees:
-            _move(columns, first, points[i], alphas[i] if first_agrees else -alphas[i])
-            _move(columns, second, points[i], alphas[i] if second_agrees else -alphas[i])
+            _move(columns, first, points[i], alpha if first_agrees else -alpha)
+            _move(columns, second, points[i], alpha if second_agrees else -alpha)
 
 
 @inlined

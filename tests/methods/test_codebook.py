@@ -57,7 +57,7 @@ def test_lbg_ends_at_centroids_about_as_good_as_k_means(size):
 )
 def test_lvq3_by_hand(point, classes, expected):
     codewords, points = np.array([[0.0], [10], [50]]), np.array([[point]], float)
-    moved = lvq3(codewords, np.array([*classes, 0]), points, np.array([0]), np.array([0.1]), 0.3)
+    moved = lvq3(codewords, np.array([*classes, 0]), points, np.array([0]), 0.1, 0.3)
     assert moved.ravel() == pytest.approx([*expected, 50])
 
 
@@ -73,7 +73,7 @@ def test_lvq3_matches_the_papers_pseudocode():
         if apart[pair[0]] / apart[pair[1]] > 0.7 / 1.3 and agree.any():
             rates = np.full(2, 0.3 * 0.02) if agree.all() else np.where(agree, 0.02, -0.02)
             book[pair] += rates[:, None] * (point - book[pair])
-    assert lvq3(start, classes, points, labels, np.full(300, 0.02), 0.3) == pytest.approx(book)
+    assert lvq3(start, classes, points, labels, 0.02, 0.3) == pytest.approx(book)
 
 
 def test_labels_give_every_class_codewords():
@@ -84,8 +84,15 @@ def test_labels_give_every_class_codewords():
     assert len(codebook.classes) == 7
     assert (codebook.classify(fresh) == names[truth]).mean() > 0.99
     assert not np.array_equal(
-        codebook.codewords, Codebook.train(rows, 7, labels, epochs=0).codewords
+        codebook.codewords, Codebook.train(rows, 7, labels, rounds=0).codewords
     )
+
+
+def test_overlapping_classes_do_not_drive_the_codewords_away():
+    rows = np.random.default_rng(0).normal(size=(3000, 30))
+    labels = np.arange(3000) % 10
+    start, end = (Codebook.train(rows, 10, labels, rounds=rounds) for rounds in (0, 500))
+    assert end.distortion(rows).mean() < 1.26 * start.distortion(rows).mean()
 
 
 def test_the_seed_decides():

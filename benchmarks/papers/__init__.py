@@ -1,0 +1,1 @@
+"""The experiments of the three papers, beside their published figures."""

@@ -1,0 +1,1 @@
+"""From a file of records to a model file for `detector.model`."""
