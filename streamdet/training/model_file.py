@@ -144,7 +144,7 @@ def _calibrate(engine: Engine, held_out: Examples) -> None:
     pool.statuses[SHARED] = np.zeros((), STATUS)
     for name in _LEARNED:
         status[name] = learned[name]
-    # The file is for sharing, so no record stays in it.
+    # The last window holds raw records, which the file has no use for.
     model["sample"] = model["previous"] = 0
     pool.refit_thresholds()
     pool.arrays.partition[:] = np.zeros((), STATUS)
