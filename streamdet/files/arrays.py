@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from tokenize import TokenError
 from typing import IO
 
 import numpy as np
@@ -21,6 +22,8 @@ from streamdet.files.tables import Rows, Table
 
 LABEL = "y"
 MIN_BLOCK_ROWS = 256
+# NumPy parses the header as Python, and zipfile raises RuntimeError for methods that it lacks.
+_DAMAGE = (ValueError, SyntaxError, TokenError, RuntimeError, zipfile.BadZipFile, pa.ArrowException)
 
 
 class _Array:
@@ -39,7 +42,7 @@ class _Array:
                 f"{source.name} has {self.width:,} columns, over the limit of {MAX_FIELDS:,}; "
                 "save one record a row."
             )
-        if not math.prod(self.shape):
+        if min(self.shape) < 1:
             raise UsageError(f"{source.name} has no data rows; check the export.")
 
     def blocks(self, block_rows: int) -> Iterator[list[pa.Array]]:
@@ -135,5 +138,7 @@ def _explained(source: Source) -> Iterator[None]:
     with source.explained():
         try:
             yield
-        except (ValueError, zipfile.BadZipFile, pa.ArrowException) as error:
+        except UsageError:
+            raise
+        except _DAMAGE as error:
             raise source.damaged(error) from None

@@ -22,7 +22,7 @@ def parquet_table(source: Source) -> Table:
             source.seekable(), buffer_size=BLOCK_BYTES // 32, pre_buffer=False
         )
         opening = next(file.iter_batches(OPENING_ROWS, use_threads=False), None)
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise source.damaged(error) from None
     if opening is None:
         raise UsageError(f"{source.name} has no data rows; check the export.")
@@ -36,7 +36,7 @@ def parquet_table(source: Source) -> Table:
             for batch in file.iter_batches(batch_rows, use_threads=False):
                 yield Rows(_columns(batch, list_lengths), np.arange(start, start + len(batch)))
                 start += len(batch)
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise source.damaged(error) from None
 
     return Table(names, read, file.metadata.num_rows)

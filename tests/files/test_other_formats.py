@@ -148,6 +148,7 @@ def test_given_fields_replace_the_choice(saved):
         (written(np.save, np.zeros((2, 2, 2))), "3-dimensional"),
         (written(np.save, np.zeros((2, 20_000), "u1")), "over the limit"),
         (written(np.save, VALUES)[:-9], "cut short"),
+        (written(np.save, VALUES).replace(b"}", b" ", 1), "damaged"),
         (written(np.savez, a=VALUES, b=VALUES), "save the records as X"),
         (written(np.savez, X=VALUES, y=np.zeros(3)), "one label for each"),
         (written(np.savez, X=VALUES)[:-30], "cut short"),
