@@ -141,7 +141,7 @@ def _standardise(values: Floats) -> tuple[Floats, Bools, Floats, Floats]:
     points /= deviation
     points[~present] = np.nan
     mean = np.where(present.any(axis=0), table.middle + mean * unit, np.nan)
-    return points, used, mean, deviation * unit
+    return points, used, mean, np.maximum(deviation * unit, np.finfo(np.float64).tiny)
 
 
 def _classes(labels: ArrayLike, used: Bools, size: int) -> tuple[NDArray[Any], Ints]:

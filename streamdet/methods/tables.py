@@ -12,6 +12,8 @@ from streamdet.records import Bools, Floats
 
 _FARTHEST = 1e30
 """A value this many typical deviations from its column's median counts as infinite."""
+_NEGLIGIBLE = 1e-130
+"""Smaller differences would vanish when squared, and leave distinct points 0 apart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,9 @@ def prepare(rows: ArrayLike) -> Table:
         middle[j], spread[j] = _middle_and_spread(column[np.isfinite(column)])
     with np.errstate(over="ignore"):
         points = values - middle
+        # A lone error code in a constant column is that column's whole spread.
+        varying = 2 * np.count_nonzero(points, axis=0) > len(points)
+        spread = np.minimum(spread, spread[varying].max(initial=0) or np.inf)
         extreme = np.abs(points) / _FARTHEST > spread
     extreme |= np.isinf(points)
     missing, usable = np.isnan(points), np.asarray(~extreme.any(axis=1))
@@ -43,6 +48,7 @@ def prepare(rows: ArrayLike) -> Table:
     unit = float(np.ldexp(0.5, np.frexp(spread.max() or 1.0)[1]))
     points = np.ascontiguousarray(points if usable.all() else points[usable])
     points /= unit
+    points[np.abs(points) < _NEGLIGIBLE] = 0
     return Table(points, middle, unit, usable, extreme, missing)
 
 

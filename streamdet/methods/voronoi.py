@@ -32,7 +32,8 @@ def voronoi_density(points: ArrayLike) -> Floats:
         offset = np.abs(table.middle[np.ptp(sites, axis=0) > 0]).max() / table.unit
         means = _mean_lengths(sites, neighbour_pairs(sites, offset))
     density = np.full(len(table.usable), np.inf)
-    density[table.usable] = means[which] * table.unit
+    with np.errstate(over="ignore"):
+        density[table.usable] = means[which] * table.unit
     return density
 
 

@@ -118,6 +118,12 @@ def test_a_far_outlier_leads_and_leaves_the_interior_alone(width, far):
     assert np.isclose(density[:300], voronoi_density(points)).mean() > 0.9
 
 
+def test_an_error_code_in_a_constant_field_spoils_no_other_point():
+    points = np.column_stack([normal(50, 2), np.zeros(50)])
+    points[0, 2] = 1e300
+    assert voronoi_density(points) == pytest.approx([np.inf, *voronoi_density(points[1:])])
+
+
 def test_copies_share_a_cell():
     points, chosen = normal(20, 2), np.arange(70) % 20
     assert voronoi_density(points[chosen]) == pytest.approx(voronoi_density(points)[chosen])
