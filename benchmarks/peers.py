@@ -1,0 +1,34 @@
+"""The virtual environments in which peers run, so that their needs never meet streamdet's."""
+
+import fcntl
+import hashlib
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+# Quix Streams pins an older confluent-kafka than streamdet needs.
+VERSIONS = {"river": "0.28.0", "krcf": "0.4.0", "scikit-learn": "1.9.1", "quixstreams": "3.28.1"}
+
+
+def python_with(*peers: str) -> Path:
+    """An interpreter that has these peers and NumPy, but not streamdet; made on first use.
+
+    Run it as `python -m benchmarks...` from ROOT, on a module that does not import streamdet.
+    """
+    pins = sorted(f"{peer}=={VERSIONS[peer]}" for peer in peers)
+    digest = hashlib.sha256(repr((pins, sys.version)).encode()).hexdigest()[:8]
+    folder = ROOT / ".cache" / f"{'+'.join(sorted(peers))}-{digest}"
+    python, ready = folder / "bin" / "python", folder / ".ready"
+    folder.parent.mkdir(exist_ok=True)
+    with (folder.parent / "peers.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not ready.exists():
+            print(f"Installing {' and '.join(pins)}, once", file=sys.stderr)
+            venv.create(folder, clear=True, symlinks=True, with_pip=True)
+            install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+            if subprocess.run([python, *install, "numpy", *pins], stdout=sys.stderr).returncode:
+                sys.exit(f"pip could not install {' and '.join(pins)}; its reason is above")
+            ready.touch()
+    return python
