@@ -31,10 +31,12 @@ def start_logging(settings: Settings) -> None:
     as_json = style == "json" or (style == "auto" and not sys.stderr.isatty())
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Formatter(settings, as_json))
-    root = logging.getLogger("streamdet")
-    root.handlers = [handler]
-    root.propagate = False
-    root.setLevel(settings.log.level.upper())
+    logging.captureWarnings(True)
+    for name in ("streamdet", "py.warnings"):
+        logger = logging.getLogger(name)
+        logger.handlers = [handler]
+        logger.propagate = False
+        logger.setLevel(settings.log.level.upper())
 
 
 class _Formatter(logging.Formatter):

@@ -18,6 +18,8 @@ from pathlib import Path
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from streamdet.kafka.hangs import DestroyedAside
+
 POM = Path(__file__).with_name("kafka-pom.xml")
 START_TIMEOUT_S = 120
 
@@ -91,7 +93,6 @@ class Broker:
         return self
 
     def __exit__(self, *_):
-        self._admin = None
         self.kill()
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -108,6 +109,7 @@ class Broker:
 
     def kill(self):
         """Ends the broker as a crash would; `start` brings it back with its data."""
+        self._admin = None  # it would go on asking the coordinator that it has cached
         if self._process:
             self._process.kill()
             self._process.wait()
@@ -119,8 +121,8 @@ class Broker:
         # Kept, because a request is never answered once its client has been collected.
         if self._admin is None:
             config = {"bootstrap.servers": self.address, "reconnect.backoff.max.ms": 200}
-            self._admin = AdminClient({**config, "log_level": 0})
-        return self._admin
+            self._admin = DestroyedAside(AdminClient({**config, "log_level": 0}))
+        return self._admin.get()
 
     def create_topic(self, name=None, partitions=1, config=None):
         """Returns the topic's name, a fresh one by default, once the broker lists it."""

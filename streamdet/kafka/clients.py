@@ -2,8 +2,10 @@
 
 import re
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -11,6 +13,7 @@ from confluent_kafka.admin import AdminClient, ClusterMetadata  # type: ignore[a
 
 from streamdet.config.job import Settings
 from streamdet.errors import StreamdetError, UsageError
+from streamdet.kafka.hangs import DestroyedAside
 from streamdet.logs import client_logger, hide_secrets
 
 CONNECT_TIMEOUT_S = 6.0
@@ -65,10 +68,15 @@ class Cluster:
             raise UsageError("no broker is set; pass -b HOST:PORT or set kafka.bootstrap.servers")
         self._settings = settings
         self.servers = servers
-        self._connection_error: KafkaError | None = None
-        self.admin = self._build(AdminClient, {}, {"logger": client_logger(quiet=True)})
+        self._last_error: deque[KafkaError] = deque(maxlen=1)
+        quiet = {"logger": client_logger(quiet=True)}
+        self._admin = DestroyedAside(self._build(AdminClient, {}, quiet))
         # librdkafka's built-in broker never answers most administrative requests.
         self.is_embedded = (self._connect().cluster_id or "").startswith("mockCluster")
+
+    @property
+    def admin(self) -> AdminClient:
+        return self._admin.get()
 
     def producer(self, overrides: Config = None, *, defaults: Config = None) -> Producer:
         """Idempotent by default. The user's settings beat `defaults`, and lose to `overrides`."""
@@ -147,7 +155,7 @@ class Cluster:
             **defaults,
             **self._settings.kafka,
             "allow.auto.create.topics": False,
-            "error_cb": self._note_error,
+            "error_cb": partial(_note_error, self._last_error),
             "logger": client_logger(),
             **fixed,
         }
@@ -160,10 +168,6 @@ class Cluster:
             text = hide_secrets(re.sub(r'value ".*" for', "value for", text), self._settings)
             raise UsageError(f"the Kafka client refuses a setting under kafka: {text}") from None
 
-    def _note_error(self, error: KafkaError) -> None:
-        if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self._connection_error = error
-
     def _connect(self) -> ClusterMetadata:
         deadline = time.monotonic() + CONNECT_TIMEOUT_S
         wait_s = 0.5
@@ -173,7 +177,7 @@ class Cluster:
                 return self.admin.list_topics(self._settings.input.topic, timeout=wait_s)
             except KafkaException:
                 self.admin.poll(0)
-            error = self._connection_error
+            error = self._last_error[0] if self._last_error else None
             is_final = error is not None and _is_refusal(error)
             if is_final or time.monotonic() >= deadline:
                 raise StreamdetError(self._describe_unreachable(error))
@@ -192,6 +196,11 @@ class Cluster:
             )
         cure = "check the address, that the broker runs, and kafka.security.protocol"
         return f"cannot reach Kafka at {self.servers} ({detail}); {cure}"
+
+
+def _note_error(errors: deque[KafkaError], error: KafkaError) -> None:
+    if error.code() != KafkaError._ALL_BROKERS_DOWN:
+        errors.append(error)
 
 
 def _is_refusal(error: KafkaError) -> bool:

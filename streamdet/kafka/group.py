@@ -13,6 +13,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from streamdet.config.job import Settings
 from streamdet.kafka.clients import Cluster, input_topic, is_denied, job_name
+from streamdet.kafka.hangs import close_within
 from streamdet.kafka.stamp import Commit
 
 log = logging.getLogger(__name__)
@@ -98,7 +99,7 @@ class Group:
 
     def close(self) -> None:
         self._before_revoke = lambda: None
-        self._consumer.close()
+        close_within(10, self._consumer.close)
 
     def _assigned(self, consumer: Consumer, places: list[TopicPartition]) -> None:
         self.metadata = consumer.consumer_group_metadata()

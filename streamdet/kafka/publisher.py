@@ -4,15 +4,17 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
-from confluent_kafka import KafkaError, KafkaException, Message, Producer
+from confluent_kafka import KafkaError, KafkaException, Producer
 
 from streamdet.config.job import Settings
 from streamdet.kafka.claim import Claim
 from streamdet.kafka.clients import Cluster, is_denied, job_name
 from streamdet.kafka.group import Group
+from streamdet.kafka.hangs import close_within, finishes_within
 from streamdet.kafka.stamp import Commit
 from streamdet.kafka.topics import STATE, JobTopics
 
@@ -51,7 +53,7 @@ class Publisher:
         self._id = f"{job_name(settings)}.{settings.worker.id or uuid.uuid4().hex}"
         self._timeout_s = float(self._user.get("transaction.timeout.ms", _TIMEOUT_S * 1000)) / 1000
         self._producer: Producer | None = None
-        self._undelivered: KafkaError | None = None
+        self._reports: set[KafkaError | None] = set()
 
     def start(self) -> None:
         with self._cluster.starting_transactions() as wait_s:
@@ -61,6 +63,8 @@ class Publisher:
         """A new producer under the same id ends whatever the old one left open."""
         if self._producer is not None:
             return
+        # Each producer has its own, as a discarded one still reports.
+        self._reports = reports = set()
         timeout_ms = int(self._timeout_s * 1000)
         defaults: dict[str, Any] = {"compression.type": "lz4", "queue.buffering.max.kbytes": 65_536}
         fixed: dict[str, Any] = {"message.max.bytes": self._topics.message_bytes}
@@ -69,14 +73,18 @@ class Publisher:
         else:
             # Brokers without transactions may lack idempotence too.
             defaults |= {"enable.idempotence": False, "message.timeout.ms": timeout_ms}
-            fixed |= {"max.in.flight": 1, "on_delivery": self._note_delivery}
+            fixed |= {"max.in.flight": 1, "on_delivery": lambda error, _: reports.add(error)}
         producer = self._cluster.producer(fixed, defaults=defaults)
-        if self._is_transactional:
-            producer.init_transactions(wait_s)
-        for name in self._topics.names.values():
-            # Otherwise the first message to each topic can wait a second for its metadata.
-            producer.list_topics(name, timeout=wait_s)
-        self._producer, self._undelivered = producer, None
+        try:
+            for name in self._topics.names.values():
+                # Otherwise the first message to each topic can wait a second for its metadata.
+                producer.list_topics(name, timeout=wait_s)
+            if self._is_transactional:
+                producer.init_transactions(wait_s)
+        except KafkaException:
+            close_within(0.1, producer.close)
+            raise
+        self._producer = producer
 
     def publish(self, claims: Sequence[Claim], commits: Mapping[int, Commit], group: Group) -> None:
         size = sum(claim.pending.state_bytes for claim in claims)
@@ -100,7 +108,7 @@ class Publisher:
     def discard(self) -> None:
         if self._producer is not None:
             self._producer.purge(blocking=False)
-            self._producer.poll(0)
+            close_within(0.1, self._producer.close)
         self._producer = None
 
     def _in_transaction(
@@ -117,13 +125,23 @@ class Publisher:
             # This only says that the transaction has already failed; the next call says why.
             if failure.args[0].code() not in (KafkaError._STATE, KafkaError._FATAL):
                 raise
-            producer.send_offsets_to_transaction(group.places(commits), group.metadata, 1)
+            self._send_offsets(commits, group)
             raise
-        # Sending offsets is also the only step at which the group can fence a stale worker.
-        places = group.places(commits)
-        _repeat(lambda: producer.send_offsets_to_transaction(places, group.metadata, 2), deadline_s)
+        _repeat(lambda: self._send_offsets(commits, group), deadline_s)
         _repeat(lambda: producer.commit_transaction(2), deadline_s)
         producer.poll(0)
+
+    def _send_offsets(self, commits: Mapping[int, Commit], group: Group) -> None:
+        """Also the only step at which the group can fence a stale worker."""
+        assert self._producer is not None
+        send = self._producer.send_offsets_to_transaction
+        wait_s = self._timeout_s / 3
+        if not finishes_within(
+            wait_s + 1, partial(send, group.places(commits), group.metadata, wait_s)
+        ):
+            # Left to its thread. Its successor fences it before any offset is looked at.
+            self._producer = None
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the offsets got no answer"))
 
     def _in_order(
         self, claims: Sequence[Claim], commits: Mapping[int, Commit], group: Group
@@ -171,12 +189,8 @@ class Publisher:
         self._send(records)
         if self._producer.flush(self._timeout_s + 2):
             raise KafkaException(KafkaError(KafkaError._MSG_TIMED_OUT))
-        if self._undelivered is not None:
-            raise KafkaException(self._undelivered)
-
-    def _note_delivery(self, error: KafkaError | None, _message: Message) -> None:
-        if self._undelivered is None:
-            self._undelivered = error
+        for error in self._reports - {None}:
+            raise KafkaException(error)
 
 
 def _repeat(call: Callable[[], None], deadline_s: float) -> None:

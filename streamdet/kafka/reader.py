@@ -8,6 +8,7 @@ from confluent_kafka import KafkaError, Message, TopicPartition
 
 from streamdet.kafka.clients import Cluster, is_denied
 from streamdet.kafka.columns import by_partition, offset_of
+from streamdet.kafka.hangs import close_within
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ class Reader:
         return [one for one in fetched if one.partition in self._reading]
 
     def close(self) -> None:
-        self._consumer.close()
+        close_within(1, self._consumer.close)
 
     def _take_out_events(self, fetched: Fetched) -> None:
         mixed, fetched.messages = fetched.messages, []

@@ -1,7 +1,7 @@
 import time
 
 import numpy as np
-from confluent_kafka import ConsumerGroupTopicPartitions, Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 from streamdet.config.load import load_settings
 from streamdet.kafka.clients import Cluster
@@ -36,9 +36,5 @@ def test_history_is_what_was_committed_since_the_moment(broker):
     recent = next(m for p, m in read_history(cluster, settings, 7200) if p == 1)
     assert (recent.offsets[0], recent.keys[0]) == (12, b"k1")
     assert np.all(recent.timestamps_s == (now_ms - 3_600_000) / 1000)
-    assert (
-        not broker.admin()
-        .list_consumer_group_offsets([ConsumerGroupTopicPartitions(topic)])[topic]
-        .result()
-        .topic_partitions
-    )
+    with Consumer({"bootstrap.servers": broker.address, "group.id": topic}) as consumer:
+        assert consumer.committed([TopicPartition(topic, 1)], 60)[0].offset < 0

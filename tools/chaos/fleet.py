@@ -6,7 +6,10 @@ import subprocess
 import sys
 import time
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import Consumer, KafkaException, TopicPartition
+
+from streamdet.kafka.hangs import close_within
+from tools.chaos.feed import PARTITIONS
 
 PATIENCE_S = 90
 
@@ -47,6 +50,11 @@ class Fleet:
         self._arguments = (config, restore)
         self._folder = folder
         self._doomed = set()
+        # Not the admin client, which crashes if it lists offsets while the coordinator is loading.
+        config = {"bootstrap.servers": broker.address, "group.id": job, "log_level": 0}
+        self._onlooker = Consumer(
+            config | {"isolation.level": "read_uncommitted", "reconnect.backoff.max.ms": 200}
+        )
 
     def start(self, trap=None):
         taken = {worker.log.stem for worker in self.workers}
@@ -77,10 +85,10 @@ class Fleet:
             raise ChaosError(f"a worker ended with {worker.popen.returncode}:\n{_tail(worker)}")
 
     def committed(self):
-        request = [ConsumerGroupTopicPartitions(self._job)]
+        places = [TopicPartition(self._job, partition) for partition in range(PARTITIONS)]
         try:
-            answer = self.broker.admin().list_consumer_group_offsets(request, request_timeout=5)
-            return {at.partition: at.offset for at in answer[self._job].result().topic_partitions}
+            places = self._onlooker.committed(places, 2)
+            return {place.partition: place.offset for place in places if place.offset >= 0}
         except KafkaException:
             return {}
 
@@ -99,6 +107,7 @@ class Fleet:
             time.sleep(0.1)
 
     def close(self):
+        close_within(1, self._onlooker.close)
         for worker in self.workers:
             worker.popen.kill()
             worker.popen.wait()
