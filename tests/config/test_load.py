@@ -1,0 +1,111 @@
+from pathlib import Path
+
+import pytest
+
+from streamdet.config.duration import parse_duration_s
+from streamdet.config.load import load_settings
+from streamdet.errors import UsageError
+
+EXAMPLES = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
+
+
+@pytest.fixture
+def load(tmp_path):
+    def from_text(text, flags=None):
+        (tmp_path / "job.yaml").write_text(text)
+        return load_settings(tmp_path / "job.yaml", flags)
+
+    return from_text
+
+
+def test_every_example_loads():
+    assert EXAMPLES
+    for example in EXAMPLES:
+        settings = load_settings(example)
+        assert settings.input.topic
+        assert settings.kafka["bootstrap.servers"]
+
+
+def test_flags_beat_the_environment_which_beats_the_file(load, monkeypatch):
+    monkeypatch.setenv("STREAMDET_INPUT__TOPIC", "environment")
+    monkeypatch.setenv("STREAMDET_DETECTOR__SEED", "2")
+    text = "input: {topic: file}\ndetector: {seed: 1, k: 5}\nkafka: {client.id: me}\nlog:\n"
+    flags = {"input.topic": "flag", "name": None, "kafka": {"bootstrap.servers": "b:1"}}
+    settings = load(text, flags)
+    assert (settings.input.topic, settings.detector.seed, settings.detector.k) == ("flag", 2, 5)
+    assert settings.kafka == {"client.id": "me", "bootstrap.servers": "b:1"}
+
+
+def test_the_environment_sets_lists_rules_sizes_and_client_settings(monkeypatch):
+    for name, value in {
+        "INPUT__FIELDS": "a, B.c",
+        "INPUT__IGNORE": '["x,y"]',
+        "INPUT__REGISTRY__PASSWORD": "0123",
+        "DETECTOR__RULES__TempC__DIRECTION": "up",
+        "STATE__MAX_MEMORY": "2GiB",
+        "KAFKA__SASL_PASSWORD": "{007",
+        "NAME": "123",
+        "SERVICE_PORT": "set by Kubernetes",
+    }.items():
+        monkeypatch.setenv(f"STREAMDET_{name}", value)
+    settings = load_settings()
+    assert (settings.input.fields, settings.input.ignore) == (("a", "B.c"), ("x,y",))
+    assert settings.input.registry.password.get_secret_value() == "0123"
+    assert settings.detector.rules["TempC"].direction == "up"
+    assert (settings.state.max_memory, settings.name) == (2**31, "123")
+    assert settings.kafka == {"sasl.password": "{007"}
+
+
+def test_a_secret_comes_from_a_file_and_is_not_shown(load, tmp_path):
+    (tmp_path / "secret").write_text("hunter2\n")
+    settings = load(f"kafka:\n  sasl.password: ${{file:{tmp_path}/secret}}")
+    assert settings.kafka["sasl.password"] == "hunter2"
+    assert "hunter2" not in repr(settings)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("detector: {alert_rat: 0.1}", "detector.alert_rat; did you mean detector.alert_rate"),
+        ("detecter: {k: 3}", "did you mean detector"),
+        ("alert_rate: 0.1", "did you mean detector.alert_rate"),
+        ("detector.alert_rate: 0.1", "indented under 'detector:'"),
+        ("detector: {rules: {a: {countr: true}}}", "did you mean detector.rules.a.counter"),
+        ("detector: {alert_rate: 3}", "detector.alert_rate: it should be less"),
+        ("name: my job", "name may hold only letters"),
+        ("worker: {warm_up: 1h}", "start: latest"),
+        ("state: {snapshot_interval: soon}", "like 90s"),
+        ("kafka: {sasl: {password: hunter2}}", "write names in full"),
+        ("kafka: {enable.auto.commit: true}", "enable.auto.commit cannot be set"),
+        ("kafka: {topic.auto.offset.reset: latest}", "worker.start"),
+        ("kafka: {isolation.level: read_uncommitted}", "aborted records"),
+        ("kafka: {group.id: mine}", "set name"),
+        ("kafka:\n  sasl.password: 'hunter2\n", "not valid YAML at line"),
+        ("kafka:\n  sasl.password: ${file:absent}", "cannot read the secret file absent"),
+        ("- a list", "sections of settings"),
+    ],
+)
+def test_a_wrong_setting_is_one_line_with_its_cure(load, text, message):
+    with pytest.raises(UsageError, match=message) as refusal:
+        load(text)
+    assert "\n" not in str(refusal.value)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_misspelt_variable_is_an_error(monkeypatch):
+    monkeypatch.setenv("STREAMDET_METRICS__PROT", "1")
+    with pytest.raises(UsageError, match=r"did you mean metrics\.port"):
+        load_settings()
+
+
+def test_client_settings_that_change_nothing_are_accepted(load):
+    assert load("kafka: {acks: all, enable.auto.commit: false}").kafka["acks"] == "all"
+
+
+def test_durations():
+    assert [parse_duration_s(text) for text in ("90", "1.5m", "7d", "250ms")] == [
+        90,
+        90,
+        604_800,
+        0.25,
+    ]
