@@ -2,7 +2,6 @@ import json
 
 import numpy as np
 
-from streamdet.kafka.state_log import MANIFEST_KEY
 from tests.kafka.conftest import Job, readings, wait_until
 
 
@@ -19,13 +18,13 @@ def test_a_model_of_megabytes_is_restored_from_a_compacted_topic(broker):
     vectors[:, 250, 7] += 100
     flags = {"detector.max_centres": 256}
 
-    snapshots = 0
+    written = 0
     for run in vectors[:3]:
         job.send([vector.tobytes() for vector in run])
-        snapshots += job.run(flags)("snapshots_total")
+        written += job.run(flags)("snapshot_bytes_total")
     live = {key: value for key, value in dict(job.entries("state")).items() if value}
     assert sum(map(len, live.values())) > 3 * 2**20
-    wait_until(lambda: [key for key, _ in job.entries("state")].count(MANIFEST_KEY) < snapshots - 1)
+    wait_until(lambda: sum(len(value or b"") for _, value in job.entries("state")) < 0.7 * written)
 
     job.send([vector.tobytes() for vector in vectors[3]])
     total = job.run(flags)
