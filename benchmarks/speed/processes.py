@@ -1,0 +1,85 @@
+"""Runs the measured programs, and reads their CPU time and memory from outside."""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.peers import ROOT
+from benchmarks.speed.results import BenchmarkError
+
+Command = Sequence[object]
+STREAMDET = Path(sys.executable).with_name("streamdet")
+TIMEOUT_S = 600
+
+
+@dataclass(frozen=True)
+class Finished:
+    cpu_s: float
+    """User and system time of all of its threads."""
+    output: str
+    log: str
+
+
+def program(name: str, *arguments: object, python: Path | str = sys.executable) -> Command:
+    return [python, "-m", f"benchmarks.speed.programs.{name}", *arguments]
+
+
+def _options(command: Command, variables: Mapping[str, str] | None) -> dict:
+    """The caller's own STREAMDET_ variables would change the settings under test."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("STREAMDET_")}
+    return {"args": list(map(str, command)), "cwd": ROOT, "env": {**inherited, **(variables or {})}}
+
+
+def run(command: Command, variables: Mapping[str, str] | None = None) -> Finished:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    options = _options(command, variables)
+    done = subprocess.run(**options, capture_output=True, text=True, timeout=TIMEOUT_S)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    if done.returncode:
+        raise BenchmarkError(f"{' '.join(options['args'])} failed:\n{done.stderr[-3000:]}")
+    cpu_s = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return Finished(cpu_s, done.stdout, done.stderr)
+
+
+class Running:
+    """A program in the background. Its figures come from Linux's /proc."""
+
+    def __init__(self, process: subprocess.Popen, log: Path) -> None:
+        self._process, self._log = process, log
+
+    def log(self) -> str:
+        return self._log.read_text()
+
+    def cpu_s(self) -> float:
+        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def resident_bytes(self) -> int:
+        pages = Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]
+        return int(pages) * resource.getpagesize()
+
+    def wait_until(self, condition: Callable[[], object], timeout_s: float = TIMEOUT_S) -> None:
+        deadline_s = time.monotonic() + timeout_s
+        while not condition():
+            if self._process.poll() is not None or time.monotonic() > deadline_s:
+                command = " ".join(self._process.args)
+                raise BenchmarkError(f"{command} ended or stalled:\n{self.log()[-3000:]}")
+            time.sleep(0.1)
+
+
+@contextmanager
+def running(command: Command, variables: Mapping[str, str] | None = None) -> Iterator[Running]:
+    with tempfile.NamedTemporaryFile() as log:
+        process = subprocess.Popen(**_options(command, variables), stdout=log, stderr=log)
+        try:
+            yield Running(process, Path(log.name))
+        finally:
+            process.kill()
+            process.wait()

@@ -1,0 +1,157 @@
+"""Records per CPU-second from topic to topic, for the worker, its peers and bare loops."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+
+from benchmarks.peers import python_with
+from benchmarks.speed import messages
+from benchmarks.speed.bench import Bench, tell
+from benchmarks.speed.processes import Finished, program, run
+from benchmarks.speed.results import BenchmarkError, Result, rates
+
+# Enough for the fields to be chosen and the first model to be learned.
+OPENING_RECORDS = 2000
+WIDTHS = (128, 1536)
+_TOTALS = re.compile(r"Stopped: ([\d,]+) scored, ([\d,]+) rejected, .* ([\d,]+) outliers")
+
+# Each row's comparisons: the work, our side, the other side, and the least ratio.
+_COMPARISONS = {
+    "json": [
+        ("JSON objects / Quix Streams with River", "json", "quix river", 10),
+        ("JSON objects / Quix Streams doing nothing", "json", "quix nothing", None),
+        ("JSON objects / bare consume-and-decode loop", "json", "bare json", None),
+    ],
+    "float32": [("One float32 vector a message / bare consume()", "float32", "bare float32", 0.55)],
+    "batched": [("1,000 vectors a message / Quix Streams with River", "batched", "quix river", 40)],
+    "keyed": [("JSON with 10,000 keys / unkeyed", "keyed", "json", 0.5)],
+    "untidy": [("JSON, 1% broken and 5% incomplete / clean", "untidy", "json", 0.7)],
+    "outliers": [
+        ("Every record an outlier / Quix Streams with River", "outliers", "quix river", 2)
+    ],
+    "avro": [("Avro / bare consume-and-deserialise loop", "avro", "bare avro", 0.8)],
+    "wide": [
+        (f"Worker, {width:,} float32 fields / 16, in values", f"float32 {width}", "float32", 1)
+        for width in WIDTHS
+    ],
+}
+ROWS = tuple(_COMPARISONS)
+_CEILING_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class Source:
+    """A kind of topic."""
+
+    make: Callable[[int], Iterable[bytes]]
+    records_each: int = 1
+
+
+@dataclass(frozen=True)
+class Side:
+    """A program that reads a topic of so many messages to its end."""
+
+    source: Source
+    messages: int
+    read: Callable[[str, int], Finished]
+
+
+def _sides(bench: Bench) -> dict[str, Side]:
+    address = bench.broker.address
+
+    def worker(source, size, settings=None, rejected=0.0, flagged=0.0):
+        def read(topic, count):
+            done = run([*bench.worker(topic, settings), "--exit-at-end"])
+            _require_work(done.log, count * source.records_each, rejected, flagged)
+            return done
+
+        return Side(source, size, read)
+
+    def bare(kind, source, size, *more):
+        return Side(source, size, lambda t, n: run(program("bare", kind, address, t, n, *more)))
+
+    def quix(work, size):
+        def read(topic, count):
+            python = python_with("quixstreams", "river")
+            return run(program("quix", work, address, topic, count, python=python))
+
+        return Side(clean, size, read)
+
+    def floats(width):
+        return {"input": {"format": "float32", "dimensions": width}}
+
+    registry, many = bench.registry, messages.VECTORS_PER_MESSAGE
+    schema = registry.register("readings-value", {"schema": json.dumps(messages.AVRO_SCHEMA)})
+    clean, single = Source(messages.clean), Source(messages.float32)
+    avro = Source(partial(messages.avro, schema_id=schema["id"]))
+    avro_settings = {"input": {"format": "avro", "registry": {"url": registry.url}}}
+    # By default a lasting shift is adopted, after which its records are no outliers.
+    holding = {"detector": {"hold": True}}
+    return {
+        "json": worker(clean, 2_000_000),
+        "quix river": quix("river", 80_000),
+        "quix nothing": quix("nothing", 300_000),
+        "bare json": bare("json", clean, 2_000_000),
+        "float32": worker(single, 3_000_000, floats(16)),
+        "bare float32": bare("consume", single, 3_000_000),
+        "batched": worker(
+            Source(partial(messages.float32, vectors=many), many), 10_000, floats(16)
+        ),
+        "keyed": worker(Source(messages.keyed), 5_000_000, {"input": {"key": "device"}}),
+        "untidy": worker(Source(messages.untidy), 1_500_000, rejected=messages.BROKEN_SHARE),
+        "outliers": worker(Source(messages.outliers), 300_000, holding, flagged=0.99),
+        "avro": worker(avro, 150_000, avro_settings),
+        "bare avro": bare("avro", avro, 150_000, registry.url),
+    } | {
+        f"float32 {width}": worker(
+            Source(partial(messages.float32, width=width)), 100_000_000 // width, floats(width)
+        )
+        for width in WIDTHS
+    }
+
+
+def _require_work(log: str, records: int, rejected: float, flagged: float) -> None:
+    """A rate means nothing if the worker rejected its input, or flagged none of it."""
+    scored, rejects, outliers = (int(n.replace(",", "")) for n in _TOTALS.search(log).groups())
+    if (
+        scored + rejects != records
+        or not rejected / 3 <= rejects / records <= rejected * 3
+        or outliers < flagged * (records - messages.CALM_RECORDS)
+    ):
+        raise BenchmarkError(f"the worker did other work than expected on {records:,}:\n{log}")
+
+
+def measure(bench: Bench, rows: Collection[str]) -> Iterator[Result]:
+    comparisons = [comparison for row in rows for comparison in _COMPARISONS[row]]
+    names = {name for _, ours, theirs, _ in comparisons for name in (ours, theirs)}
+    sides = {name: side for name, side in _sides(bench).items() if name in names}
+
+    @cache
+    def topic(source: Source, count: int) -> str:
+        return bench.topic_of(source.make(count), source.records_each)
+
+    def rate(name: str) -> float:
+        """Start-up is taken out: it is what the same program spends on a very short topic."""
+        side = sides[name]
+        few = OPENING_RECORDS // side.source.records_each
+        all_ = few + bench.scaled(side.messages)
+        start_s, whole_s = (side.read(topic(side.source, n), n).cpu_s for n in (few, all_))
+        tell(f"{name}: {whole_s:.2f} s of CPU, {start_s:.2f} s of them to start and stop")
+        if whole_s <= start_s:
+            raise BenchmarkError(f"the run of {name} is too short to time; raise --scale")
+        return (all_ - few) * side.source.records_each / (whole_s - start_s)
+
+    found = bench.medians({name: partial(rate, name) for name in sides})
+    for width in WIDTHS:
+        if f"float32 {width}" in found:
+            found[f"float32 {width}"] *= width / 16
+    for work, ours, theirs, least in comparisons:
+        excused = False
+        if ours == "json" and found["bare json"] < 10 * found["quix river"]:
+            # Not even the bare loop is ten times as fast, so it becomes the measure.
+            excused = theirs == "quix river"
+            least = _CEILING_SHARE if theirs == "bare json" else least
+        figures = rates(found[ours], found[theirs])
+        yield Result(work, found[ours] / found[theirs], figures, least, excused=excused)
