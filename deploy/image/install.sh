@@ -7,7 +7,7 @@ python3 -m venv --without-pip "$prefix"
 python3 -m pip --python "$prefix/bin/python" install --quiet --no-cache-dir --no-compile .
 (
     cd "$prefix"/lib/python3*/site-packages
-    rm -rf pyarrow/include pyarrow/*flight* pyarrow/*substrait*
+    rm -rf pyarrow/include
     find matplotlib numba pyarrow scipy -type d -name tests -prune -exec rm -rf {} +
 )
 install -m 0755 deploy/image/with-kernels "$prefix/bin/"
