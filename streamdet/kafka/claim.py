@@ -114,7 +114,7 @@ class Claim:
             self._process(messages[start:live], intake, is_live=False)
         if live < len(messages):
             self.pass_to(self.silent_until)
-            self._process(messages[live:], intake, is_live=True)
+            self._process(messages[live:] if live else messages, intake, is_live=True)
         return live - start
 
     def pass_to(self, offset: int) -> None:

@@ -1,8 +1,8 @@
 """Turns the client's message objects into columns, with no Python loop over messages."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby
 from operator import itemgetter
+from typing import cast
 
 import numpy as np
 from confluent_kafka import Message
@@ -11,16 +11,18 @@ from streamdet.config.input import InputSettings
 from streamdet.records import Messages
 
 
-def by_partition(batch: list[Message]) -> Iterator[tuple[int, list[Message]]]:
+def by_partition(batch: list[Message]) -> dict[int, list[Message]]:
     """Each partition's messages, in order. The client delivers them in long runs."""
-    if not batch:
-        return
-    partitions = np.fromiter(map(Message.partition, batch), np.int32, len(batch))
-    starts = np.flatnonzero(partitions[1:] != partitions[:-1]) + 1
+    partitions = cast("list[int]", list(map(Message.partition, batch)))
+    if batch and partitions.count(partitions[0]) == len(batch):
+        return {partitions[0]: batch}
     grouped: dict[int, list[Message]] = {}
-    for start, end in pairwise([0, *starts.tolist(), len(batch)]):
-        grouped.setdefault(int(partitions[start]), []).extend(batch[start:end])
-    yield from grouped.items()
+    start = 0
+    for partition, run in groupby(partitions):
+        end = start + len(list(run))
+        grouped.setdefault(partition, []).extend(batch[start:end])
+        start = end
+    return grouped
 
 
 def to_columns(messages: list[Message], settings: InputSettings) -> Messages:

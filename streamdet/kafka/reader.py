@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from confluent_kafka import KafkaError, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from streamdet.kafka.clients import Cluster, is_denied
 from streamdet.kafka.columns import by_partition, offset_of
@@ -45,6 +46,10 @@ class Reader:
         """Whether the last read left messages waiting."""
 
     def start(self, partition: int, offset: int) -> None:
+        if not self._reading:
+            # A client that is not yet connected would look for the leader only a second later.
+            with suppress(KafkaException):
+                self._consumer.list_topics(self._topic, timeout=2)
         self.stop([partition])
         self._consumer.incremental_assign([TopicPartition(self._topic, partition, offset)])
         self._reading.add(partition)
@@ -65,7 +70,7 @@ class Reader:
         if batch:
             message_bytes = max(len(batch[0]), len(batch[-1]), 1)
             self._batch_size = min(_BATCH_MESSAGES, 1 + _BATCH_BYTES // message_bytes)
-        fetched = [Fetched(partition, messages) for partition, messages in by_partition(batch)]
+        fetched = [Fetched(*group) for group in by_partition(batch).items()]
         if any(map(Message.error, batch)):
             for one in fetched:
                 self._take_out_events(one)
