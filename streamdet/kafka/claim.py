@@ -3,7 +3,6 @@
 import logging
 import time
 from bisect import bisect_left
-from collections import Counter
 from dataclasses import dataclass, field
 
 import msgspec
@@ -55,11 +54,8 @@ class Intake:
     """What became of some messages, replayed ones included."""
 
     usable: int = 0
+    replayed: int = 0
     rejects: list[Reject] = field(default_factory=list)
-
-    def commonest_reason(self) -> str:
-        kind = Counter(reject.kind for reject in self.rejects).most_common(1)[0][0]
-        return next(reject.reason for reject in self.rejects if reject.kind == kind)
 
 
 class Claim:
@@ -106,16 +102,17 @@ class Claim:
         self.silent_until, self._expected = offset, expected
         self._check_replay()
 
-    def feed(self, messages: list[Message], intake: Intake) -> int:
-        """Gives the number replayed. After RegistryUnavailable, call again with the same list."""
+    def feed(self, messages: list[Message]) -> Intake:
+        """After RegistryUnavailable, call again with the same list."""
         start = bisect_left(messages, self.position, key=offset_of)
         live = bisect_left(messages, self.silent_until, lo=start, key=offset_of)
+        intake = Intake(replayed=live - start)
         if start < live:
             self._process(messages[start:live], intake, is_live=False)
         if live < len(messages):
             self.pass_to(self.silent_until)
             self._process(messages[live:] if live else messages, intake, is_live=True)
-        return live - start
+        return intake
 
     def pass_to(self, offset: int) -> None:
         """Moves over offsets that hold no message, such as transaction markers."""

@@ -17,7 +17,7 @@ from streamdet.kafka.claim import Claim, Pending
 from streamdet.kafka.clients import is_denied
 from streamdet.kafka.group import Group
 from streamdet.kafka.holdings import Holdings, Interrupted
-from streamdet.kafka.publisher import Publisher, is_lasting
+from streamdet.kafka.publisher import Publisher
 from streamdet.kafka.quality import RejectWatch
 from streamdet.kafka.reader import Fetched, Reader
 from streamdet.kafka.topics import STATE, JobTopics
@@ -129,15 +129,19 @@ class Loop:
         while backlog:
             self._feed(backlog[0])
             del backlog[0]
-        self._quality.judge()
+        # One bad partition proves nothing about the settings while others are still unread.
+        if not self._quality.on_probation or self._has_tried_all():
+            self._quality.judge()
         self.holdings.note_replays()
 
     def _feed(self, fetched: Fetched) -> None:
         claim = self.holdings.claims[fetched.partition]
         if fetched.messages:
             began_s = time.monotonic()
-            if replayed := claim.feed(fetched.messages, self._quality.intake):
-                self.metrics.add(m.REPLAYED, replayed)
+            intake = claim.feed(fetched.messages)
+            self._quality.add(intake)
+            if intake.replayed:
+                self.metrics.add(m.REPLAYED, intake.replayed)
                 self.health.note_well()
             self._accounts.note_batch(time.monotonic() - began_s)
         if fetched.end is not None:
@@ -146,6 +150,10 @@ class Loop:
             self.watch.look()
             self.watch.check()
             self.holdings.restart(self.watch.source, claim)
+
+    def _has_tried_all(self) -> bool:
+        claims = self.holdings.claims.items()
+        return all(c.has_read or c.position >= self.watch.ends.get(p, 0) for p, c in claims)
 
     def _has_reached(self, ends: dict[int, int]) -> bool:
         claims = self.holdings.claims.items()
@@ -195,8 +203,6 @@ class Loop:
         try:
             self.publisher.publish(claims, commits, self.group)
         except KafkaException as failure:
-            if is_lasting(failure.args[0]):
-                raise
             self._note_abort(failure.args[0])
             return False
         for claim in claims:
@@ -234,7 +240,8 @@ class Loop:
         if now_s - self._warned_s.get(what, -_REPEAT_WARNING_S) >= _REPEAT_WARNING_S:
             self._warned_s[what] = now_s
             log.warning("%s: %s", what, cause)
-        self._stopping.wait(_RETRY_S)
+        # Not the event's own wait, whose lock a signal handler in this thread could not take.
+        time.sleep(_RETRY_S)
 
     def _report(self, *, at_once: bool = False) -> None:
         if self.holdings.is_ready != self.health.ready.is_set():

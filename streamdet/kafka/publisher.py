@@ -23,6 +23,7 @@ _TIMEOUT_S = 10.0
 # A large snapshot gets as long as it would need at this rate, up to the brokers' default limit.
 _SLOWEST_BYTES_PER_S = 4 * 2**20
 _LONGEST_TIMEOUT_S = 900.0
+# Sending the same again would fail the same way.
 _LASTING = (
     KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError.RECORD_LIST_TOO_LARGE,
@@ -37,13 +38,8 @@ Record = tuple[str, int, str | bytes | None, bytes | None]
 """Topic, partition, key and value."""
 
 
-def is_lasting(error: KafkaError) -> bool:
-    """Whether sending the same again would fail the same way."""
-    return is_denied(error) or error.code() in _LASTING
-
-
 class Publisher:
-    """After a failure, which is the client's exception, call `recover` before anything else."""
+    """After a failure that may pass, which is the client's exception, call `recover` first."""
 
     def __init__(self, cluster: Cluster, settings: Settings, topics: JobTopics) -> None:
         self._cluster = cluster
@@ -91,18 +87,20 @@ class Publisher:
         if (needed_s := min(size / _SLOWEST_BYTES_PER_S, _LONGEST_TIMEOUT_S)) > self._timeout_s:
             self._timeout_s = min(1.5 * needed_s, _LONGEST_TIMEOUT_S)
             self.discard()
-        self.recover()
         try:
+            self.recover()
             if self._is_transactional:
                 self._in_transaction(claims, commits, group)
             else:
                 self._in_order(claims, commits, group)
-        except KafkaException:
+        except KafkaException as failure:
             if self._is_transactional and self._producer is not None:
                 # Frees readers at once if the cluster is there to hear it.
                 with suppress(KafkaException):
                     self._producer.abort_transaction(2)
             self.discard()
+            if is_denied(error := failure.args[0]) or error.code() in _LASTING:
+                raise self._cluster.explain(error, "publish the job's output") from None
             raise
 
     def discard(self) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 
 from streamdet.errors import UsageError
 from streamdet.kafka.claim import Intake
@@ -16,47 +17,57 @@ _WINDOW_S = 30.0
 
 
 class RejectWatch:
-    """Judges records a window at a time. A new job is on probation until enough are usable."""
+    """Judges records a window at a time. A new job is on probation until some prove usable."""
 
     def __init__(self) -> None:
-        self.intake = Intake()
         self.on_probation = True
         """Nothing may be committed."""
         self.complaint: str | None = None
-        self._count = 0
-        self._changed_s = self._began_s = time.monotonic()
+        self._reasons: dict[str, str] = {}
+        self._start_window()
+
+    def add(self, intake: Intake) -> None:
+        is_first = not self._usable and not self._kinds
+        self._usable += intake.usable
+        self._kinds.update(reject.kind for reject in intake.rejects)
+        self._reasons |= {reject.kind: reject.reason for reject in intake.rejects}
+        self._changed_s = time.monotonic()
+        if intake.usable and not _is_failing(intake.usable, len(intake.rejects)):
+            self.on_probation = False
+        elif self.on_probation and is_first and intake.rejects:
+            log.warning("Nothing is committed until records are usable: %s", self._reason())
 
     def judge(self, *, is_last: bool = False) -> None:
         """`is_last` means that no more records will come, so even a few must decide."""
-        now_s = time.monotonic()
-        rejected = len(self.intake.rejects)
-        count = self.intake.usable + rejected
-        is_failing = self.intake.usable < _LEAST_USABLE_SHARE * count
-        if count != self._count:
-            if self.on_probation and is_failing and not self._count:
-                log.warning("No record is usable so far: %s", self.intake.commonest_reason())
-            self._count, self._changed_s = count, now_s
+        now_s, rejected = time.monotonic(), self._kinds.total()
+        count, is_failing = self._usable + rejected, _is_failing(self._usable, rejected)
         is_over = now_s - self._changed_s > _QUIET_S or now_s - self._began_s > _WINDOW_S
         is_enough = count >= _WINDOW or (count >= _FEWEST_TO_JUDGE and is_over)
         if self.on_probation and is_failing and (is_enough or is_last):
             raise UsageError(
                 f"{rejected} of the first {count} records are unusable, so nothing was committed; "
-                f"check input.format and input.fields: {self.intake.commonest_reason()}"
+                f"check input.format and input.fields: {self._reason()}"
             )
-        if count and not is_failing:
-            self.on_probation = False
-        if is_enough:
-            self._complain(rejected, count, is_failing)
-            self.intake, self._count, self._began_s = Intake(), 0, now_s
-
-    def _complain(self, rejected: int, count: int, is_failing: bool) -> None:
+        if not is_enough:
+            return
         was_failing, self.complaint = self.complaint is not None, None
         if is_failing:
-            reason = self.intake.commonest_reason()
-            self.complaint = (
-                f"rejecting nearly everything ({rejected} of {count} records): {reason}"
-            )
+            share = f"{rejected} of {count} records"
+            self.complaint = f"rejecting nearly everything ({share}): {self._reason()}"
             if not was_failing:
                 log.error("The worker is %s", self.complaint)
         elif was_failing:
             log.info("Records are usable again")
+        self._start_window()
+
+    def _start_window(self) -> None:
+        self._usable = 0
+        self._kinds: Counter[str] = Counter()
+        self._changed_s = self._began_s = time.monotonic()
+
+    def _reason(self) -> str:
+        return self._reasons[self._kinds.most_common(1)[0][0]]
+
+
+def _is_failing(usable: int, rejected: int) -> bool:
+    return usable < _LEAST_USABLE_SHARE * (usable + rejected)

@@ -69,11 +69,14 @@ def create_topic(
         _await_partitions(cluster, name, 1)
 
 
-def _await_partitions(cluster: Cluster, name: str, count: int) -> None:
-    """The controller answers before the brokers know."""
+def _await_partitions(cluster: Cluster, name: str, count: int) -> int:
+    """The number of partitions. The controller answers before all of the brokers know."""
     deadline = time.monotonic() + REQUEST_TIMEOUT_S
-    while (cluster.partition_count(name) or 0) < count and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
+        if (found := cluster.partition_count(name) or 0) >= count:
+            return found
         time.sleep(0.05)
+    return cluster.require_topic(name)
 
 
 class JobTopics:
@@ -99,12 +102,12 @@ class JobTopics:
         if dry_run and STATE in missing:
             return
         self._check_state_config()
-        if self._cluster.require_topic(self[STATE]) < input_partitions:
+        if _await_partitions(self._cluster, self[STATE], 1) < input_partitions:
             self._grow_state(input_partitions, dry_run)
         if not dry_run:
             for role, name in self.names.items():
                 # Kept once known, since each input partition's output must stay in one partition.
-                self.partitions.setdefault(role, self._cluster.require_topic(name))
+                self.partitions.setdefault(role, _await_partitions(self._cluster, name, 1))
             self.partitions[STATE] = input_partitions
 
     def _config(self, role: str) -> dict[str, str]:
@@ -167,6 +170,8 @@ class JobTopics:
             config = self._cluster.admin.describe_configs([resource], request_timeout=10)
             entries = {key: entry.value for key, entry in config[resource].result().items()}
         except KafkaException as failure:
+            if failure.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                return  # just created, with the right settings, and this broker has yet to hear
             if failure.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 raise
             raise StreamdetError(

@@ -13,7 +13,7 @@ from confluent_kafka import Producer
 from streamdet.config.load import load_settings
 from streamdet.decoding.decoder import Decoder
 from streamdet.decoding.refusals import RegistryUnavailable
-from streamdet.errors import UsageError
+from streamdet.errors import StreamdetError, UsageError
 from streamdet.kafka.clients import Cluster
 from streamdet.kafka.topics import create_topic
 from tests.kafka.conftest import SPIKE, Job, Running, http_get, readings, streamdet, wait_until
@@ -210,3 +210,29 @@ def test_the_embedded_broker_serves(guarantee):
     with Running(settings) as worker:
         worker.wait_for_records(2000)
     assert worker.total("alert_fields_total", field="c") >= 1
+
+
+def test_one_unusable_partition_does_not_stop_a_new_job(broker):
+    job = Job(broker, partitions=3)
+    for partition in (0, 2):
+        job.send(["{broken"] * 9000, partition)
+    job.send(readings(100), partition=1)
+    assert job.run()("records_total", result="rejected") == 18_000
+
+
+def test_output_that_a_topic_refuses_stops_the_worker(job):
+    job.broker.create_topic(f"{job.topic}.alerts", config={"max.message.bytes": "100"})
+    job.send([*readings(1000), SPIKE])
+    with pytest.raises(StreamdetError, match="cannot publish the job's output"):
+        job.run()
+    assert job.committed().offset < 1001
+
+
+def test_a_trained_model_alerts_from_the_first_record_and_after_a_restart(job, tmp_path):
+    (tmp_path / "normal.jsonl").write_text("\n".join(readings(2000)))
+    trained = streamdet("train", tmp_path / "normal.jsonl", "--out", tmp_path / "model")
+    assert trained.returncode == 0, trained.stderr
+    for _ in range(2):
+        job.send([SPIKE])
+        job.run({"detector.model": str(tmp_path / "model"), "detector.frozen": True})
+    assert [alert["source"]["offset"] for alert in job.output("alerts")] == [0, 1]

@@ -71,10 +71,11 @@ def read(self, entries, read=StateLog.read):
     return read(self, trapped())
 
 
-def feed(self, messages, intake, feed=Claim.feed):
-    if replayed := feed(self, messages, intake):
+def feed(self, messages, feed=Claim.feed):
+    intake = feed(self, messages)
+    if intake.replayed:
         spring("replaying")
-    return replayed
+    return intake
 
 
 clients.Producer, Group.commit, StateLog.read, Claim.feed = Producer, commit, read, feed
