@@ -22,6 +22,7 @@ from streamdet.kafka.hangs import DestroyedAside
 
 POM = Path(__file__).with_name("kafka-pom.xml")
 START_TIMEOUT_S = 120
+SESSION_TIMEOUT_S = 4
 
 
 class BrokerError(Exception):
@@ -65,57 +66,59 @@ def _run(command, name):
 
 
 class Broker:
-    """A context manager. `properties` override the broker's; `format_args` go to its formatter."""
+    """A context manager. `properties` override the broker's; `format_args` go to its formatter.
 
-    def __init__(self, port=None, properties=None, format_args=()):
+    `crashable` gives the controller a process of its own, which `crash_and_restart` needs.
+    """
+
+    def __init__(self, port=None, properties=None, format_args=(), crashable=False):
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.controller = f"127.0.0.1:{free_port()}"
         self.properties = dict(properties or {})
         self._format_args = list(format_args)
-        self._process = None
+        self._crashable = crashable
+        self._processes = {}
         self._admin = None
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="streamdet-kafka-"))
-        self._file = self.folder / "server.properties"
+        # A leading dash would read as an option.
+        cluster_id = base64.urlsafe_b64encode(b"\1" + uuid.uuid4().bytes[1:]).decode()[:22]
         try:
-            lines = (f"{name}={value}\n" for name, value in self._all_properties().items())
-            self._file.write_text("".join(lines))
-            # A leading dash would read as an option.
-            cluster_id = base64.urlsafe_b64encode(b"\1" + uuid.uuid4().bytes[1:]).decode()[:22]
-            options = ["-t", cluster_id, "-c", str(self._file), *self._format_args]
-            _run([*self._java(), "kafka.tools.StorageTool", "format", *options], "Formatting")
-            self.start()
+            for node, properties in self._nodes().items():
+                file = self.folder / f"{node}.properties"
+                file.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
+                options = ["format", "-t", cluster_id, "-c", str(file), *self._format_args]
+                _run([*self._java(), "kafka.tools.StorageTool", *options], "Formatting")
+                self._launch(node)
+            self._await_answer()
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *_):
-        self.kill()
+        for node in self._processes:
+            self._kill(node)
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def start(self):
-        log = self.folder / "server.log"
-        with log.open("a") as output:
-            command = [*self._java(), "kafka.Kafka", str(self._file)]
-            self._process = subprocess.Popen(command, stdout=output, stderr=output)
-        deadline = time.monotonic() + START_TIMEOUT_S
-        while not self._answers():
-            if self._process.poll() is not None or time.monotonic() > deadline:
-                raise BrokerError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
-            time.sleep(0.1)
+    def crash_and_restart(self):
+        """Kills the broker, and brings it back with its data once the controller has noticed.
 
-    def kill(self):
-        """Ends the broker as a crash would; `start` brings it back with its data."""
+        A Kafka 4.4 broker that returns sooner takes itself for the leader and starts to end open
+        transactions. When it is then fenced, it takes the leaderless partitions for deleted and
+        drops their markers, so that the transactions hang, whichever client opened them.
+        """
+        assert self._crashable
         self._admin = None  # it would go on asking the coordinator that it has cached
-        if self._process:
-            self._process.kill()
-            self._process.wait()
+        self._kill("server")
+        time.sleep(SESSION_TIMEOUT_S + 0.5)
+        self._launch("server")
+        self._await_answer()
 
     def wait(self):
-        return self._process.wait()
+        return self._processes["server"].wait()
 
     def admin(self):
         # Kept, because a request is never answered once its client has been collected.
@@ -133,6 +136,24 @@ class Broker:
             time.sleep(0.02)
         return name
 
+    def _launch(self, node):
+        command = [*self._java(), "kafka.Kafka", str(self.folder / f"{node}.properties")]
+        with (self.folder / "server.log").open("a") as log:
+            self._processes[node] = subprocess.Popen(command, stdout=log, stderr=log)
+
+    def _kill(self, node):
+        self._processes[node].kill()
+        self._processes[node].wait()
+
+    def _await_answer(self):
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while not self._answers():
+            has_ended = any(process.poll() is not None for process in self._processes.values())
+            if has_ended or time.monotonic() > deadline:
+                log = (self.folder / "server.log").read_text()
+                raise BrokerError(f"Kafka did not start:\n{log[-3000:]}")
+            time.sleep(0.1)
+
     def _answers(self):
         with socket.socket() as probe:
             if probe.connect_ex(("127.0.0.1", self.port)):
@@ -146,6 +167,20 @@ class Broker:
         quick_start = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
         return ["java", *quick_start, quiet, "-cp", class_path()]
+
+    def _nodes(self):
+        combined = self._all_properties()
+        if not self._crashable:
+            return {"server": combined}
+        apart = combined | {"controller.quorum.voters": f"2@{self.controller}"}
+        controller = {
+            "process.roles": "controller",
+            "node.id": 2,
+            "listeners": f"CONTROLLER://{self.controller}",
+            "log.dirs": self.folder / "metadata",
+        }
+        broker = {"process.roles": "broker", "listeners": f"PLAINTEXT://{self.address}"}
+        return {"controller": apart | controller, "server": apart | broker}
 
     def _all_properties(self):
         return {
@@ -167,7 +202,7 @@ class Broker:
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
             "broker.heartbeat.interval.ms": 500,
-            "broker.session.timeout.ms": 4000,
+            "broker.session.timeout.ms": SESSION_TIMEOUT_S * 1000,
             "log.cleaner.backoff.ms": 500,
             "log.cleaner.dedupe.buffer.size": 16 * 2**20,
             **self.properties,

@@ -140,7 +140,7 @@ def main():
     kinds = [arguments.job] if arguments.job else ["plain", "keyed"]
     found = Counter()
     try:
-        with Broker() as broker, tempfile.TemporaryDirectory() as folder:
+        with Broker(crashable=True) as broker, tempfile.TemporaryDirectory() as folder:
             for kind in kinds:
                 found.update(run_job(broker, kind, arguments, Path(folder)))
     except (BrokerError, ChaosError) as error:

@@ -79,8 +79,7 @@ def pause(point=None):
 
 
 def restart_broker(fleet, _random):
-    fleet.broker.kill()
-    fleet.broker.start()
+    fleet.broker.crash_and_restart()
 
 
 # The short form takes the first six.
