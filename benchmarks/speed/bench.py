@@ -6,14 +6,14 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
-from confluent_kafka import ConsumerGroupTopicPartitions, Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.speed.processes import STREAMDET, Command
 from benchmarks.speed.results import BenchmarkError
@@ -29,6 +29,7 @@ class Bench(ExitStack):
         super().__init__()
         self.runs = runs
         self._scale = scale
+        self._observers: dict[str, Consumer] = {}
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="streamdet-")))
 
     def scaled(self, size: int) -> int:
@@ -67,11 +68,13 @@ class Bench(ExitStack):
         place = ["-b", self.broker.address, "-t", topic]
         return [STREAMDET, "run", "-c", config, *place, "--name", job]
 
-    def committed(self, job: str) -> int:
-        """The sum of the job's committed offsets."""
-        asked = [ConsumerGroupTopicPartitions(job)]
-        found = self.broker.admin().list_consumer_group_offsets(asked)[job].result()
-        return sum(max(place.offset, 0) for place in found.topic_partitions)
+    def committed(self, topic: str, partitions: int = 1) -> int:
+        """The sum of the offsets that the job named after the topic has committed."""
+        if topic not in self._observers:
+            observer = Consumer({"bootstrap.servers": self.broker.address, "group.id": topic})
+            self._observers[topic] = self.enter_context(closing(observer))
+        asked = [TopicPartition(topic, partition) for partition in range(partitions)]
+        return sum(max(place.offset, 0) for place in self._observers[topic].committed(asked, 60))
 
 
 class Feed:

@@ -42,7 +42,7 @@ def _trial(bench: Bench, values: list[bytes], count: int) -> float:
         time.sleep(_SETTLING_S)
         before_s = [worker.cpu_s() for worker in workers]
         producer.commit_transaction(30)
-        workers[0].wait_until(lambda: bench.committed(topic) >= len(values))
+        workers[0].wait_until(lambda: bench.committed(topic, PARTITIONS) >= len(values))
         spent_s = [worker.cpu_s() - s for worker, s in zip(workers, before_s, strict=True)]
     bench.broker.admin().delete_topics([topic])[topic].result()
     tell(f"{count} worker(s): {' + '.join(f'{s:.2f}' for s in spent_s)} s of CPU")
