@@ -77,7 +77,7 @@ def _with_known_schemas(deserialiser: Any, client: Any) -> Any:
     known: dict[bytes, Any] = {}
 
     def deserialise(value: bytes, context: SerializationContext) -> Any:
-        if context.headers and any(name == _SCHEMA_HEADER for name, _ in context.headers):  # type: ignore[misc]
+        if context.headers and _SCHEMA_HEADER in dict(context.headers):
             return deserialiser(value, context)
         frame = value[:_FRAME_BYTES]
         if (schema := known.get(frame)) and len(value) > _FRAME_BYTES:
