@@ -5,11 +5,20 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from streamdet.detector import Detector
+    from streamdet.methods.codebook import Codebook
+    from streamdet.methods.subspace import subspace_scores
+    from streamdet.methods.voronoi import voronoi_density, voronoi_outliers
 
-__all__ = ["Detector"]
+__all__ = ["Codebook", "Detector", "subspace_scores", "voronoi_density", "voronoi_outliers"]
 
 # Imported on first use, so that the command line starts without numba.
-_MODULES = {"Detector": "detector"}
+_MODULES = {
+    "Codebook": "methods.codebook",
+    "Detector": "detector",
+    "subspace_scores": "methods.subspace",
+    "voronoi_density": "methods.voronoi",
+    "voronoi_outliers": "methods.voronoi",
+}
 
 
 def __getattr__(name: str) -> object:

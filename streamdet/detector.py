@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 
 from streamdet import snapshot, state
 from streamdet.config.job import Settings
-from streamdet.config.load import _explain
+from streamdet.config.load import validate_settings
 from streamdet.decoding.shapes import positional_names
 from streamdet.decoding.values import epoch_seconds, to_keys, to_times
 from streamdet.engine import Engine, trained_fields
@@ -144,10 +143,3 @@ def _as_seconds(times: ArrayLike) -> Floats:
 
 def _as_keys(keys: Iterable[object]) -> list[str | None]:
     return to_keys(keys.tolist() if isinstance(keys, np.ndarray) else list(keys))
-
-
-def validate_settings(tree: dict[str, Any]) -> Settings:
-    try:
-        return Settings.model_validate(tree)
-    except ValidationError as error:
-        raise UsageError(_explain(error)) from None

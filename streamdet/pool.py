@@ -30,11 +30,12 @@ MOST_COLUMNS = 65_536
 _MOST_SLOTS = 2**24
 _VIEW_SHARES = {
     # The views' alerts overlap, so their shares of the rate may add up to more than 1.
-    "fused": (0.5, 0.3, 0.3),
+    "fused": (0.6, 0.3, 0.3),
     "voronoi": (1, 0, 0),
     "codebook": (0, 1, 0),
     "subspace": (0, 0, 1),
 }
+_TAIL_WEIGHT = 0.25
 _DIRECTIONS = {"both": 0, "up": 1, "down": -1}
 
 
@@ -59,7 +60,7 @@ def make_plan(settings: DetectorSettings, fields: Fields, keyed: bool) -> Table:
         "stage": STREAMING,
         "alert_rate": settings.alert_rate,
         "view_shares": _VIEW_SHARES[settings.method],
-        "tail_weight": settings.method == "fused",
+        "tail_weight": _TAIL_WEIGHT if settings.method == "fused" else 0,
         "distortion_threshold": settings.distortion_threshold or 0,
         "keyed": keyed,
         "has_rules": any(rule.direction != "both" or rule.min_change for rule in rules),

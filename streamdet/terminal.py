@@ -1,5 +1,6 @@
 """What any command may need to show on a terminal."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ def compiling() -> Iterator[None]:
     """Show that a first compile is under way."""
     message = "Compiling the kernels, which takes about a minute and happens once"
     if not sys.stderr.isatty():
-        print(f"{message}.", file=sys.stderr, flush=True)
+        logging.getLogger("streamdet").warning("%s.", message)
         yield
         return
     from rich.console import Console

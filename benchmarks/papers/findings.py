@@ -21,7 +21,7 @@ class Finding:
 
 def data_file(name: str) -> Path:
     path = Path(os.environ.get("STREAMDET_DATA", ""), name)
-    if not path.is_file():
+    if not path.exists():
         raise SystemExit(f"Set STREAMDET_DATA to a folder that holds {name}; see docs/papers.md.")
     return path
 

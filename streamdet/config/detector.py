@@ -25,7 +25,7 @@ class DetectorSettings(Section):
     """One view alone, or all three."""
     window: int = Field(512, ge=64, le=65_536)
     """The records in a window. Early ones are shorter, and they stretch on a fast stream."""
-    k: int = Field(12, ge=1, le=96)
+    k: int = Field(16, ge=1, le=96)
     """The centres that k-means finds in a window."""
     max_centres: int = Field(32, ge=4, le=512)
     """The centres that a model keeps."""

@@ -10,9 +10,11 @@ import numpy as np
 
 from streamdet.detection.arrays import Record, Singles, Table, clamp, multiply, quantile, total
 from streamdet.detection.layout import (
+    CODEBOOK,
     MEASURES,
     READY,
     SCORE_BINS,
+    SUBSPACE,
     TAILS,
     VIEWS,
     VORONOI,
@@ -20,6 +22,7 @@ from streamdet.detection.layout import (
     Rows,
     open_model,
 )
+from streamdet.detection.work import Work
 from streamdet.jit import inlined, kernel, routine
 
 _MEDIAN_PLACE = 8.0
@@ -27,6 +30,10 @@ _KNEE_PLACE = 17.7
 """Two spreads above the median. Scores below it ignore the threshold, whose noise would blur
 their ranking."""
 _TAIL_RECORDS = 32.0
+_PERSISTENCE_A_RECORD = 30.0
+"""In a slow signal the highest scores come in runs, so the tail is fitted to more of them."""
+_GAUSSIAN_WIDTH = 2.5
+_GROSS_SCORE = 1.5
 _UNUSED_VIEW_SHARE = 0.3
 
 
@@ -35,7 +42,7 @@ def place(status: Record, plan: Record, measures: Singles, view: int) -> float:
     spreads = (measures[view] - status.typical[view]) / status.spread[view]
     if view == VORONOI:
         tails = (measures[TAILS] - status.typical[TAILS]) / status.spread[TAILS]
-        spreads = (spreads + plan.tail_weight * 0.4 * tails) / (1 + plan.tail_weight * 0.3)
+        spreads = (spreads + plan.tail_weight * tails) / (1 + plan.tail_weight)
     if spreads <= 0:
         return float(_MEDIAN_PLACE / (1 - spreads / 2))
     return _MEDIAN_PLACE + 24 * math.log(1 + spreads / 4)
@@ -58,6 +65,15 @@ def count_place(model: Model, place: float, view: int) -> None:
     model.score_counts[view, min(int(place), SCORE_BINS - 1)] += 1
 
 
+@inlined
+def count_record(model: Model, work: Work) -> None:
+    count_place(model, work.places[CODEBOOK], CODEBOOK)
+    count_place(model, work.places[SUBSPACE], SUBSPACE)
+    # The Voronoi view cannot tell gross outliers from a small mode, but the other two can.
+    if max(work.scores[CODEBOOK], work.scores[SUBSPACE]) < _GROSS_SCORE:
+        count_place(model, work.places[VORONOI], VORONOI)
+
+
 @routine
 def fit_typical(status: Record, measures: Singles, gain: float) -> None:
     values = np.empty(len(measures))
@@ -65,9 +81,12 @@ def fit_typical(status: Record, measures: Singles, gain: float) -> None:
         for i in range(len(measures)):
             values[i] = measures[i, m]
         median = quantile(values, 0.5)
-        spread = max(quantile(values, 0.85) - median, 0.1)
-        status.typical[m] += gain * (median - status.typical[m])
-        status.spread[m] += gain * (spread - status.spread[m])
+        # A young model's measures still shift from window to window, which shows in wide rows.
+        spread = max(quantile(values, 0.85) - median, 0.1, 0.25 * median * min(gain, 0.5))
+        # One wild window must not numb the model for long.
+        most = math.inf if gain == 1 else status.spread[m]
+        status.typical[m] += gain * min(median - status.typical[m], most)
+        status.spread[m] += gain * min(spread - status.spread[m], most)
 
 
 @inlined
@@ -99,31 +118,43 @@ def fit_thresholds(model: Model, plan: Record) -> None:
         counts = model.score_counts[view]
         # A small but regular mode is far from the mass by nature, so that view keeps all counts.
         normal = counts if view == VORONOI else counts[: _first_beyond_gap(counts, rate)]
-        threshold, width = _fit_tail(normal, rate)
+        threshold, width = _fit_tail(
+            normal, rate, max(model.status[0].persistence / _PERSISTENCE_A_RECORD, 1.0)
+        )
         model.status[0].threshold[view] = threshold
         model.status[0].tail_width[view] = width * max(-math.log(rate), 6.0)
 
 
 @routine
 def _first_beyond_gap(counts: Singles, rate: float) -> int:
-    """Where outliers start: the lowest bin above a stretch that is nearly empty beside what lies
-    beyond it. Left in, they would set the threshold and hide one another."""
+    """The lowest bin above a stretch that is nearly empty beside what lies beyond it.
+
+    That is where outliers start. Left in, they would set the threshold and hide one another.
+    """
     records = total(counts)
     first, beyond = len(counts), 0.0
     for b in range(len(counts) - 1, 0, -1):
         beyond += counts[b]
         if beyond > 0.2 * records:
             break
-        if counts[b] > 0:
-            excess = max(beyond / max(records * rate, 1.0), 1.0)
-            stretch = int(8.0 + 2.0 * math.log(excess))
-            if total(counts[max(b - stretch, 0) : b]) < 0.1 * beyond:
+        if counts[b] == 0:
+            continue
+        # The more records it would flag, and the heavier the tail below, the wider a gap must be.
+        stretch = int(5 + 4 * math.log(max(beyond / max(13 * records * rate, 1.0), 1.0)))
+        if _is_gap(counts[:b], stretch, beyond):
+            width = _top(counts[:b], records / 20)[1] / (records / 20)
+            if _is_gap(counts[:b], int(stretch * max(width / _GAUSSIAN_WIDTH, 1.0)), beyond):
                 first = b
     return first
 
 
+@inlined
+def _is_gap(below: Singles, stretch: int, beyond: float) -> bool:
+    return total(below[max(len(below) - stretch, 0) :]) < beyond / 10
+
+
 @routine
-def _fit_tail(counts: Singles, rate: float) -> tuple[float, float]:
+def _fit_tail(counts: Singles, rate: float, alike: float) -> tuple[float, float]:
     """The place that a share `rate` passes, and the places over which the tail thins by e.
 
     While too few records lie beyond it to count, an exponential tail is fitted to the highest
@@ -131,11 +162,12 @@ def _fit_tail(counts: Singles, rate: float) -> tuple[float, float]:
     """
     records = max(total(counts), 1.0)
     allowed = records * rate
-    highest = max(min(max(_TAIL_RECORDS, 0.0 * records), records / 4), allowed)
+    highest = max(min(_TAIL_RECORDS * alike, records / 4), allowed)
     anchor, excess = _top(counts, highest)
-    width = max((excess + 12.0) / (highest + 4), 1.0)
-    margin = 1 + 0.5 / math.sqrt(highest)
-    threshold = anchor + margin * width * math.log(highest / allowed)
+    width = max((excess + 12) / (highest + 4), 1.0)  # as if four more had passed it by 3 places
+    # A fit that reaches into the bulk overstates the far tail.
+    slope = min(width, 2 * _GAUSSIAN_WIDTH) if highest > records / 20 else width
+    threshold = anchor + (1 + 0.5 / math.sqrt(highest)) * slope * math.log(highest / allowed)
     if allowed >= 4:
         counted, _ = _top(counts, allowed)
         b = min(int(counted), len(counts) - 1)

@@ -8,8 +8,10 @@ an extreme record, and resolves after a calm.
 import math
 
 from streamdet.detection.arrays import Record, Table, clamp, largest
+from streamdet.detection.clock import is_fast
 from streamdet.detection.layout import Model
 from streamdet.detection.learning import forget_most
+from streamdet.detection.window import YOUNG_PATIENCE, YOUNG_RECORDS
 from streamdet.detection.work import Work
 from streamdet.jit import inlined, routine
 
@@ -18,11 +20,15 @@ LEADING_FIELDS = 3
 
 PATIENCE_RECORDS = 2_500
 SHORTEST_PATIENCE_S = 10 * 60.0
-LONGEST_PATIENCE_S = 12 * 3600.0
+_SLOW_PATIENCE = ((600, 12 * 3600.0), (64, 7 * 86_400.0))
+"""On a slow stream, either of these counts of records and seconds is lasting too."""
 EXTREME = 3.5
+_FAR, _FAR_WHEN_GRADUAL = 1.25, 2.0
+"""Milder outliers are learned even in a burst, or a wandering sensor would lock the model out."""
 _PROOF = 18.0
 """The log likelihood ratio that shows a burst: about seven flags in quick succession."""
-_YOUNG_RECORDS = 2_048
+_HOT = 0.3
+"""With this share of recent records far out, the others belong to the fault as well."""
 
 
 @inlined
@@ -30,7 +36,9 @@ def follow(model: Model, plan: Record, work: Work, score: float, time_s: float) 
     """Take note of a verdict. Says whether to learn the record, and what became of the incident."""
     status = model.status[0]
     flagged = score > 1
-    far = score > (1.0 if plan.hold else 1.25)
+    far = score > (1.0 if plan.hold else _FAR_WHEN_GRADUAL if status.gradual else _FAR)
+    if not status.burst_records:
+        status.gradual = status.odd_records > 16 and not is_fast(status)
     usual_rate = clamp(status.background, plan.alert_rate, 0.25)
     burst_rate = min(20 * usual_rate, (1 + usual_rate) / 2)
     status.heat += ((1.0 if far else 0.0) - status.heat) / 8 if far or status.heat > 1e-3 else 0.0
@@ -57,7 +65,7 @@ def follow(model: Model, plan: Record, work: Work, score: float, time_s: float) 
     elif status.burst_records or (score > EXTREME and usual_rate < 3 * plan.alert_rate):
         status.open, status.adopted, status.calm = 1, 0, 0.0
         change = OPENED
-    return not (status.burst_records and (far or status.heat > 0.3)), change
+    return not (status.burst_records and (far or status.heat > _HOT)), change
 
 
 @routine
@@ -84,7 +92,7 @@ def _continue_burst(model: Model, plan: Record, flagged: bool) -> None:
     if plan.hold or plan.frozen or not _has_lasted(status):
         return
     share = status.burst_flags / status.burst_records
-    if share > 0.25:
+    if share > 0.25 and status.calm < 32:  # the stream has moved; otherwise it gained a mode
         forget_most(model)
     else:
         status.background = max(status.background, share)
@@ -95,14 +103,22 @@ def _continue_burst(model: Model, plan: Record, flagged: bool) -> None:
 def _has_lasted(status: Record) -> bool:
     records = status.burst_records
     before = status.records - records
-    if before < _YOUNG_RECORDS and records > max(2 * before, 256):
+    if before < YOUNG_RECORDS and records > max(2 * before, YOUNG_PATIENCE):
         return True  # what so young a model took for normal may have been the exception
     if status.elapsed_s == 0:
         return bool(records >= PATIENCE_RECORDS)
     lasted_s = abs(status.elapsed_s - status.burst_start_s)
-    if records >= PATIENCE_RECORDS:
-        return bool(lasted_s >= SHORTEST_PATIENCE_S)
-    return bool(records >= 64 and lasted_s >= LONGEST_PATIENCE_S)
+    lasted = records >= PATIENCE_RECORDS and lasted_s >= SHORTEST_PATIENCE_S
+    for least_records, least_s in _SLOW_PATIENCE:
+        lasted |= records >= least_records and lasted_s >= least_s
+    return bool(lasted)
+
+
+@inlined
+def note_window(status: Record) -> None:
+    """A shift too mild to be held back is adopted by the window that closes in its midst."""
+    if status.burst_records > 32 and status.calm < 4:
+        status.adopted |= status.heat <= _HOT
 
 
 @inlined

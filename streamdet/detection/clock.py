@@ -7,6 +7,7 @@ from streamdet.jit import inlined
 
 _RECORDS_A_TICK = 16
 _ALWAYS_BELIEVED_S = 60.0
+_LEAST_STEP_S = 1.0
 
 
 @inlined
@@ -30,8 +31,14 @@ def advance_clock(status: Record, time_s: float) -> None:
         usual_s = status.usual_step_s or abs(step_s)
         limit_s = max(10 * usual_s, _ALWAYS_BELIEVED_S)
         status.elapsed_s += clamp(step_s, -limit_s, limit_s)
-        status.usual_step_s = max(clamp(abs(step_s), usual_s / 4, usual_s * 1.5), 1.0)
+        status.usual_step_s = max(clamp(abs(step_s), usual_s / 4, usual_s * 1.5), _LEAST_STEP_S)
     status.tick_time_s = now_s
+
+
+@inlined
+def is_fast(status: Record) -> bool:
+    """More than about 16 records a second."""
+    return bool(status.usual_step_s == _LEAST_STEP_S and status.elapsed_s != 0)
 
 
 @inlined

@@ -112,9 +112,9 @@ def fit_precision(model: Model, evidence: float) -> None:
         for i in range(size):
             j = first + i
             for other in range(size):
-                block[i, other] = model.covariance[j, other]
-            variance = max(block[i, i], 0.25 * model.pooled_variance[j])
-            block[i, i] = variance * (1 + doubt) + model.least_variance[j]
+                block[i, other] = model.covariance[j, other] / (1 + doubt)
+            variance = max(model.covariance[j, i], 0.25 * model.pooled_variance[j])
+            block[i, i] = variance + model.least_variance[j]
         _invert(block)
         for i in range(size):
             for other in range(size):

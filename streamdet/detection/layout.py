@@ -18,6 +18,8 @@ READY = 2
 """Windows before the first verdict: one to learn from, and one to calibrate on."""
 WHITENED_TOGETHER = 32
 """Relations are learned within runs of this many columns, so that the cost stays linear."""
+FARTHEST = 1e6
+"""Scaled values stop here, so that their fourth powers fit in single precision."""
 TAIL_BINS = 31
 SCORE_BINS = 128
 SKETCH_ROWS, SKETCH_WIDTH, COUNT_CLASSES = 4, 128, 32
@@ -48,6 +50,10 @@ STATUS = np.dtype(
         ("evidence", "<f8"),
         ("centres", "<i8"),
         ("settling", "<i8"),
+        ("level", "<f8"),
+        ("odd_records", "<i8"),
+        ("novel_records", "<i8"),
+        ("novelty", "<f8"),
         ("persistence", "<f8"),
         # calibration
         ("typical", "<f4", (MEASURES,)),
@@ -64,6 +70,7 @@ STATUS = np.dtype(
         ("suspicion", "<f8"),
         ("background", "<f8"),
         ("heat", "<f8"),
+        ("gradual", "<i8"),
         ("burst_records", "<i8"),
         ("burst_flags", "<i8"),
         ("burst_start_s", "<f8"),
@@ -132,10 +139,13 @@ class Model(NamedTuple):
     """The share of recent windows in which the column was not constant."""
     previous: Singles
     motion: Singles
+    """The decayed sum of squared steps from `previous`."""
     energy: Singles
-    """With `previous` and `motion`: how slowly each column moves."""
+    """The decayed sum of squared values."""
     least_variance: Singles
     pooled_variance: Singles
+    reach: Singles
+    """Where the column's scaled values are cut off."""
     sparse_from: Singles
     """The sparseness from which a column belongs to a record's relevant subspace."""
     weights: Singles
@@ -167,7 +177,7 @@ def model_dtype(plan: Record) -> np.dtype[np.void]:
     categories, run = int(plan["categories"]), min(columns, WHITENED_TOGETHER)
     history = (2 * bool(plan["counters"]) + int(plan["lags"]), fields)
     in_users_units = "middle scale inverse_scale inverse_deviation step"
-    per_column = "varied previous motion energy least_variance pooled_variance sparse_from"
+    per_column = "varied previous motion energy least_variance pooled_variance reach sparse_from"
     parts = [
         ("history", "<f8", history),
         ("sketch", "<f4", (categories, SKETCH_ROWS * SKETCH_WIDTH + COUNT_CLASSES)),
@@ -248,7 +258,7 @@ def open_model(rows: Rows, slot: int) -> Model:
         _line(singles, at, 19),
         _line(singles, at, 20),
         _line(singles, at, 21),
-        _grid(singles, at, 22),
+        _line(singles, at, 22),
         _grid(singles, at, 23),
         _grid(singles, at, 24),
         _grid(singles, at, 25),
@@ -257,6 +267,7 @@ def open_model(rows: Rows, slot: int) -> Model:
         _grid(singles, at, 28),
         _grid(singles, at, 29),
         _grid(singles, at, 30),
+        _grid(singles, at, 31),
     )
 
 

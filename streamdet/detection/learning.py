@@ -1,98 +1,52 @@
-"""Gathers scored records into windows, and learns each window as it closes."""
-
-import math
+"""Learns a window as it closes."""
 
 import numpy as np
 
 from streamdet.detection import calibration
-from streamdet.detection.arrays import Record, Singles, clamp, copy_into, multiply, quantile, single
+from streamdet.detection.arrays import Record, Singles, copy_into, multiply, quantile, single
 from streamdet.detection.distortion import (
     add_covariance,
     fit_precision,
     take_residual,
     whitened_distortion,
 )
-from streamdet.detection.hashing import mix, uniform
+from streamdet.detection.hashing import mix
 from streamdet.detection.layout import (
     CALIBRATING,
-    CODEBOOK,
     READY,
     SAMPLE_ROWS,
     STREAMING,
-    SUBSPACE,
     VIEWS,
     VORONOI,
     Model,
 )
 from streamdet.detection.relevance import add_member, fit_relevance, local_variance, pool_variances
-from streamdet.detection.scaling import fit_scales, learnable, scale_row, squash_into, track_motion
-from streamdet.detection.scoring import NO_CELL
+from streamdet.detection.scaling import fit_scales, scale_row, squash_into
 from streamdet.detection.store import add_window, index_centres, nearest_cell
 from streamdet.detection.tails import fit_tails
+from streamdet.detection.traits import update_novelty
 from streamdet.detection.voronoi import map_regions
 from streamdet.detection.work import Work
-from streamdet.jit import inlined, routine
+from streamdet.jit import routine
 
-FIRST_WINDOW = 32
-WINDOW_S = 10.0
-"""On a fast stream a window stretches to this much event time, and memory stretches with it."""
-_LONGEST_WINDOW = 2**20
-
-
-@inlined
-def absorb(model: Model, plan: Record, work: Work, cell: int) -> bool:
-    """Add an assessed record to the calibration and the window. Says if the window is full."""
-    status = model.status[0]
-    if cell != NO_CELL:
-        track_motion(model, work)
-        if status.windows >= READY and not status.settling:
-            calibrate_on(model, work)
-    row = status.in_window
-    status.in_window += 1
-    status.age += 1
-    if row >= SAMPLE_ROWS:  # a reservoir, as every n-th record would miss interleaved sources
-        row = int(uniform(plan.seed, status.records) * status.in_window)
-    if row < SAMPLE_ROWS:
-        for j in range(len(work.row)):
-            model.sample[row, j] = learnable(work.row[j])
-        if status.windows:
-            measures = model.sample_measures[row]
-            for m in range(len(measures)):
-                measures[m] = status.typical[m] if cell == NO_CELL else work.measures[m]
-    return _window_is_full(status, plan)
-
-
-@inlined
-def calibrate_on(model: Model, work: Work) -> None:
-    calibration.count_place(model, work.places[CODEBOOK], CODEBOOK)
-    calibration.count_place(model, work.places[SUBSPACE], SUBSPACE)
-    # The density view cannot tell gross outliers from a small mode, but the other two can.
-    if max(work.scores[CODEBOOK], work.scores[SUBSPACE]) < 1.5:
-        calibration.count_place(model, work.places[VORONOI], VORONOI)
-
-
-@inlined
-def _window_is_full(status: Record, plan: Record) -> bool:
-    """Windows grow with the model's age, so that scoring starts early."""
-    before = status.age - status.in_window
-    length = max(clamp(before, FIRST_WINDOW, SAMPLE_ROWS), int(before / 6.0))
-    if status.in_window < min(length, plan.window):
-        return False
-    fast = status.elapsed_s != 0 and abs(status.elapsed_s - status.window_start_s) < WINDOW_S
-    return bool(not fast or status.in_window >= min(length, _LONGEST_WINDOW))
+_MEMORY_ROWS = 2_048
+"""The sampled rows that a model remembers; older ones decay."""
+_SCALING_SHARE = 0.7
+_SETTLING_WINDOWS = 2
 
 
 @routine
 def forget_most(model: Model) -> None:
-    """Make room for a new normal: the old one keeps the weight of a few windows."""
+    """Make room for a new normal: the old one keeps the weight of half a window."""
     status = model.status[0]
-    keep = min(1.0, 3 * SAMPLE_ROWS / status.evidence)
-    status.evidence *= keep
+    keep = min(1.0, SAMPLE_ROWS / 2 / status.evidence)
+    status.evidence = 0.0
+    model.members[:] = 0
     _decay(model, keep)
     for j in range(len(model.tail_counts)):
         multiply(model.tail_counts[j], keep)
-    calibration.limit_counts(model, 256.0)
-    status.age, status.in_window, status.settling = 4 * SAMPLE_ROWS, 0, 2
+    calibration.limit_counts(model, 32.0)
+    status.age, status.in_window, status.settling = SAMPLE_ROWS, 0, _SETTLING_WINDOWS
 
 
 @routine
@@ -106,11 +60,12 @@ def learn_window(model: Model, plan: Record, work: Work) -> None:
     """Update the scales, the store, the views and the thresholds. Overwrites `work`."""
     status = model.status[0]
     rows = min(status.in_window, SAMPLE_ROWS)
-    keep = min(1.0, (2048.0 - rows) / max(status.evidence, 1.0))
+    keep = min(1.0, (_MEMORY_ROWS - rows) / max(status.evidence, 1.0))
     status.evidence = status.evidence * keep + rows
     gain = rows / status.evidence
 
     _calibrate(model, plan, model.sample_measures[:rows], gain)
+    update_novelty(status, gain)
     if plan.stage != CALIBRATING:
         _learn_sample(model, plan, work, rows, keep, gain)
     status.windows += 1
@@ -124,7 +79,7 @@ def _learn_sample(
 ) -> None:
     if plan.stage == STREAMING:
         _decay(model, keep)
-        fit_scales(model, model.sample[:rows], _typical_rows(model, rows), gain)
+        fit_scales(model, plan, model.sample[:rows], _typical_rows(model, rows), gain)
     scaled, squashed, present = _scale_sample(model, work, rows)
     fit_tails(model, squashed, present, keep)
     if plan.stage == STREAMING:
@@ -140,14 +95,16 @@ def _calibrate(model: Model, plan: Record, measures: Singles, gain: float) -> No
     status = model.status[0]
     if status.windows == 0 or status.settling > 1:
         return
-    first = status.windows < READY
-    calibration.fit_typical(status, measures, 1.0 if first else min(1.5 * gain, 1.0))
+    first = status.windows < READY or status.settling == 1
+    calibration.fit_typical(status, measures, 1.0 if first else gain)
     if first:
         for i in range(len(measures)):
             for view in range(VIEWS):
                 place = calibration.place(status, plan, measures[i], view)
                 calibration.count_place(model, place, view)
     remembered = max(calibration.remembered_records(plan), 8.0 * status.in_window)
+    if plan.stage == STREAMING:  # the scores of a younger, rougher model must fade fast
+        remembered = min(remembered, max(0.4 * status.age, 64.0))
     calibration.limit_counts(model, remembered)
     calibration.fit_thresholds(model, plan)
 
@@ -158,7 +115,7 @@ def _typical_rows(model: Model, rows: int) -> Singles:
     measures = np.empty(rows)
     for i in range(rows):
         measures[i] = model.sample_measures[i, VORONOI]
-    limit = quantile(measures, 0.8)
+    limit = quantile(measures, _SCALING_SHARE)
     typical = np.empty(rows, np.float32)
     for i in range(rows):
         typical[i] = model.sample_measures[i, VORONOI] <= limit
@@ -191,9 +148,10 @@ def _fit_residuals(
 ) -> None:
     """Learn how records scatter around their centres: by cell and column, and jointly."""
     rows, columns = scaled.shape
-    if model.status[0].windows == 0:
+    if gain == 1:  # nothing is known yet, so start from the scales
         model.pooled_variance[:] = 1
         model.radius[:] = 1
+        model.covariance[:] = 0
         fit_precision(model, float(rows))
     for j in range(columns):
         multiply(model.covariance[j], single(1 - gain))
@@ -217,5 +175,6 @@ def _fit_residuals(
         add_covariance(model, work, weight * gain / rows)
     pool_variances(model)
     fit_precision(model, model.status[0].evidence)
-    if math.log2(model.status[0].windows + 1) % 2 == 0 or model.status[0].windows % 16 == 15:
+    windows = model.status[0].windows
+    if windows == 0 or windows % 16 == 3:  # EM is costly, and its result moves little
         fit_relevance(model, sparseness)

@@ -12,11 +12,14 @@ from streamdet.detection.mixture import fit_mixture, sparse_from
 from streamdet.detection.work import Work
 from streamdet.jit import inlined, routine
 
+_ALWAYS_SPARSE = 2.0
+_TIGHTEST, _LOOSEST = 1 / 16, 8.0
+
 
 @inlined
 def local_variance(model: Model, work: Work, cell: int) -> None:
     """The cell's own variances, drawn towards the pooled ones while it has few members."""
-    own = single(0.6) * model.members[cell] / (model.members[cell] + single(32))
+    own = single(0.3) * model.members[cell] / (model.members[cell] + single(32))
     pooled = (single(1) - own) * model.radius[cell]
     variances = model.variances[cell]
     for j in range(len(variances)):
@@ -65,12 +68,15 @@ def pool_variances(model: Model) -> None:
             least = model.least_variance[j]
             ratio += (model.variances[c, j] + least) / (pooled[j] + least) / len(pooled)
         own = model.members[c] / (model.members[c] + 8)
-        model.radius[c] = clamp(own * ratio + 1 - own, 1 / 64, 8.0)
+        model.radius[c] = clamp(own * ratio + 1 - own, _TIGHTEST, _LOOSEST)
 
 
 @routine
 def fit_relevance(model: Model, sparseness: Doubles) -> None:
     """Fit each column's mixture to a window's sparseness, (columns, rows)."""
     for j in range(len(sparseness)):
-        # Outliers can take the sparse component for themselves; three sigmas are always relevant.
-        model.sparse_from[j] = min(sparse_from(fit_mixture(sparseness[j], 3)), 9.0)
+        # Unclipped, a few outliers would take the sparse component for themselves.
+        column = sparseness[j]
+        for i in range(len(column)):
+            column[i] = min(column[i], 9.0)
+        model.sparse_from[j] = min(sparse_from(fit_mixture(column, 3)), _ALWAYS_SPARSE)

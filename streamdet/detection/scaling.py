@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from streamdet.detection.arrays import Doubles, Singles, clamp, quantile, single
-from streamdet.detection.layout import Model
+from streamdet.detection.arrays import Doubles, Record, Singles, clamp, quantile, single
+from streamdet.detection.layout import FARTHEST, Model
+from streamdet.detection.traits import set_reach, take_persistence, take_resolution
 from streamdet.detection.work import Work
 from streamdet.jit import inlined, routine
 
-FARTHEST = 1e6
-"""Scaled values stop here, so that their fourth powers fit in single precision."""
 _LEARNABLE = 1e30
 """Larger values are scored, but are taken for error codes and never learned."""
 _LEAST_VARIANCE = 1e-4
+_SECOND_MODE_SPREADS = 8.0
 
 
 @inlined
@@ -44,7 +44,9 @@ def scale_row(model: Model, work: Work) -> int:
     missing = 0
     for j in range(len(work.row)):
         scaled = clamp(
-            (work.row[j] - model.middle[j]) * model.inverse_scale[j], -FARTHEST, FARTHEST
+            (work.row[j] - model.middle[j]) * model.inverse_scale[j],
+            -model.reach[j],
+            model.reach[j],
         )
         absent = scaled != scaled
         work.scaled[j] = 0.0 if absent else scaled
@@ -59,66 +61,52 @@ def learnable(value: float) -> float:
     return value if abs(value) < _LEARNABLE else math.nan
 
 
-@inlined
-def track_motion(model: Model, work: Work) -> None:
-    """Sum each column's squared steps and squared values; their ratio says how slowly it moves."""
-    for j in range(len(work.squashed)):
-        value, present = clamp(work.squashed[j], single(-4), single(4)), work.present[j]
-        step = (value - model.previous[j]) * present
-        model.previous[j] += step
-        model.motion[j] += step * step
-        model.energy[j] += value * value
-
-
 @routine
-def fit_scales(model: Model, sample: Doubles, typical_rows: Singles, gain: float) -> None:
+def fit_scales(
+    model: Model, plan: Record, sample: Doubles, typical_rows: Singles, gain: float
+) -> None:
     """Move each column's middle and scale towards the sample's, and restate the model in them.
 
     `typical_rows` is 1 for the rows that set the scale, and 0 for the more unusual ones.
     """
-    status = model.status[0]
     values = np.empty(len(sample))
-    status.persistence = 0.0
+    persistence_sum, weight_sum = 0.0, 1e-9
     for j in range(sample.shape[1]):
-        old_middle, old_inverse = model.middle[j], model.inverse_scale[j]
-        if status.windows == 0:
-            old_inverse = model.inverse_scale[j] = math.nan
+        if model.status[0].windows == 0:
+            model.inverse_scale[j] = math.nan
         count = 0
         for i in range(len(sample)):
             values[count] = sample[i, j]
-            count += typical_rows[i] > 0 and not math.isnan(sample[i, j])
+            count += (typical_rows[i] > 0) & (not math.isnan(sample[i, j]))
         if count == 0:
             continue
+        old_middle, old_inverse = model.middle[j], model.inverse_scale[j]
         column_gain = 1.0 if math.isnan(old_inverse) else gain
         median = quantile(values[:count], 0.5)
         spread = _clipped_deviation(values[:count], median)
-        resolution = _resolution(model, j, sample, median, column_gain)
-        scale = model.scale[j] + column_gain * (spread - model.scale[j])
-        # A blend would take many lifetimes to follow a change of orders of magnitude.
-        model.scale[j] = min(scale, 1000 * spread) if spread > 0 else scale
-        moved_away = abs(median - old_middle) > 8 * max(model.scale[j], resolution)
-        model.middle[j] = median + (
-            0.0 if moved_away else (1 - column_gain) * (old_middle - median)
-        )
+        spread = _cover_second_mode(sample, j, median, spread, values)
+        model.middle[j] = median + (1 - column_gain) * (old_middle - median)
+        scale = spread + (1 - column_gain) * (model.scale[j] - spread)
+        # A blend would take many lifetimes to get over an error code.
+        model.scale[j] = min(scale, 1e6 * spread) if spread > 0 else scale
 
-        persistence = 4 * model.energy[j] / (model.motion[j] + 1e-6)
-        status.persistence += max(persistence, 1.0) / sample.shape[1]
-        # A column that moves slowly has shown few independent values, and so little of its range.
-        lifetime = min(status.age, 20_000) + 1
-        unseen = 30.0 * clamp(persistence - 4, 0.0, lifetime) / lifetime
+        resolution = take_resolution(model, j, sample, median, column_gain)
+        persistence, unseen = take_persistence(model, j, gain)
+        persistence_sum += persistence / (1 + unseen)
+        weight_sum += 1 / (1 + unseen)
         least = max(resolution, 1e-12 * abs(model.middle[j]), 1e-150)
         model.inverse_scale[j] = 1 / max(model.scale[j] * math.sqrt(1 + unseen), least)
-        rounding = (resolution * model.inverse_scale[j]) ** 2 * 0.33
-        model.least_variance[j] = _LEAST_VARIANCE + rounding + 0.5 * unseen / (1 + unseen)
-        model.motion[j] *= 1 - gain
-        model.energy[j] *= 1 - gain
+        rounding = 0.3 * (resolution * model.inverse_scale[j]) ** 2
+        model.least_variance[j] = _LEAST_VARIANCE + rounding + 0.2 * unseen / (1 + unseen)
+        set_reach(model, plan, j, resolution)
         if not math.isnan(old_inverse):
             _restate(model, j, old_middle, old_inverse)
+    model.status[0].persistence = persistence_sum / weight_sum
 
 
 @routine
 def _clipped_deviation(values: Doubles, median: float) -> float:
-    """The mean absolute deviation, scaled to match a Gaussian's sigma. Overwrites `values`."""
+    """The mean of the clipped absolute deviations, in about sigmas. Overwrites `values`."""
     differing = 0
     for i in range(len(values)):
         deviation = abs(values[i] - median)
@@ -126,7 +114,7 @@ def _clipped_deviation(values: Doubles, median: float) -> float:
         differing += deviation > 0
     if differing < 3:
         return 0.0
-    limit = 3.0 * quantile(values[:differing], 0.5)
+    limit = 2.5 * quantile(values[:differing], 0.5)
     clipped = 0.0
     for i in range(differing):
         clipped += min(values[i], limit)
@@ -134,17 +122,18 @@ def _clipped_deviation(values: Doubles, median: float) -> float:
 
 
 @routine
-def _resolution(model: Model, j: int, sample: Doubles, median: float, gain: float) -> float:
-    """Half a discrete column's step. A constant column that moved only once has none."""
-    step = math.inf
+def _cover_second_mode(
+    sample: Doubles, j: int, median: float, spread: float, values: Doubles
+) -> float:
+    """Widen the spread if over a quarter of the values lie far outside it, as they do when a
+    machine is idle half of the time."""
+    count, far = 0, 0
     for i in range(len(sample)):
         deviation = abs(sample[i, j] - median)
-        step = deviation if 0 < deviation < step else step
-    model.varied[j] += gain * ((step < math.inf) - model.varied[j])
-    if step < math.inf:
-        model.step[j] = min(step, 2 * model.step[j]) if model.step[j] else step
-    once = min(gain, 0.05)
-    return float(0.5 * model.step[j] * clamp((model.varied[j] - once) / 0.15, 0.0, 1.0))
+        values[count] = deviation
+        count += not math.isnan(deviation)
+        far += deviation > _SECOND_MODE_SPREADS * spread
+    return quantile(values[:count], 0.75) / _SECOND_MODE_SPREADS if 4 * far > count else spread
 
 
 @routine

@@ -15,6 +15,7 @@ from streamdet.detection.work import Work
 from streamdet.jit import inlined
 
 NO_CELL = -1
+_HANDICAP = 4.0
 
 
 @inlined
@@ -58,7 +59,7 @@ def _fuse(plan: Record, work: Work) -> float:
     for view in range(VIEWS):
         score = work.scores[view]
         if view != VORONOI and plan.view_shares[VORONOI] and score < 1:
-            score = 1 - 4.0 * (1 - score)
+            score = 1 - _HANDICAP * (1 - score)
         if plan.view_shares[view]:
             fused = max(fused, score)
     return fused

@@ -10,6 +10,8 @@ from streamdet.detection.scaling import squash, squash_into, unsquash
 from streamdet.detection.work import Work
 from streamdet.jit import inlined, routine
 
+_VOUCHING_SHARE, _VOUCHING_ROWS = 0.005, 2.5
+
 
 @inlined
 def nearest_cell(model: Model, work: Work, missing: int) -> int:
@@ -60,8 +62,8 @@ def index_centres(model: Model) -> None:
         heaviest = max(heaviest, model.weights[c])
         for j in range(len(model.squashed)):
             model.squashed[j, c] = squash(model.centres[c, j])
-    share = min(0.005, 0.2 / len(model.weights))
-    least = min(max(share * total(model.weights), 2.5), heaviest)
+    share = min(_VOUCHING_SHARE, 0.2 / len(model.weights))
+    least = min(max(share * total(model.weights), _VOUCHING_ROWS), heaviest)
     for c in range(len(model.weights)):
         model.barred[c] = 0 if model.weights[c] >= least else np.inf
 

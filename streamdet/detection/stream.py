@@ -15,6 +15,7 @@ from streamdet.detection.change import (
     close_incident,
     describe_incident,
     follow,
+    note_window,
 )
 from streamdet.detection.clock import advance_clock
 from streamdet.detection.entities import SHARED, Directory
@@ -22,8 +23,9 @@ from streamdet.detection.explain import examine
 from streamdet.detection.features import make_row
 from streamdet.detection.hashing import NO_TEXT, uniform
 from streamdet.detection.layout import CATEGORY, Model, Rows, open_model, used_singles
-from streamdet.detection.learning import absorb, learn_window
+from streamdet.detection.learning import learn_window
 from streamdet.detection.scoring import assess
+from streamdet.detection.window import absorb
 from streamdet.detection.work import Work, open_work
 from streamdet.jit import driver, inlined, routine
 
@@ -110,6 +112,7 @@ def walk(
                 count_categories(model, plan, categories[i])
             if absorb(model, plan, work, cell):
                 learn_window(model, plan, spare)
+                note_window(model.status[0])
 
         borrowed = slot != SHARED and math.isnan(score)
         if borrowed or (slot != SHARED and _keeps_shared_current(plan, partition, score)):
@@ -168,6 +171,7 @@ def _consult_shared(
         events += 1
     if learn and absorb(shared, plan, work, cell):
         learn_window(shared, plan, spare)
+        note_window(shared.status[0])
     return score, events
 
 

@@ -8,11 +8,12 @@ from streamdet.detection.work import Work
 from streamdet.jit import inlined, routine
 
 _USUAL_SURPRISE = 1.5
+_BINS_A_UNIT = 3.0
 
 
 @inlined
 def _bin(squashed: float) -> int:
-    place = single(squashed) * single(3.0) + single(TAIL_BINS / 2)
+    place = single(squashed) * single(_BINS_A_UNIT) + single(TAIL_BINS / 2)
     return int(clamp(place, single(0), single(TAIL_BINS - 1)))
 
 

@@ -9,6 +9,8 @@ from streamdet.detection.layout import Model
 from streamdet.detection.work import Work
 from streamdet.jit import inlined, routine
 
+REGION_MASS = 0.22
+
 
 @inlined
 def share_a_face(from_first: Reals, from_second: Reals, between: float) -> bool:
@@ -36,9 +38,10 @@ def region_distance(model: Model, work: Work, cell: int, missing: int) -> float:
 
 @routine
 def map_regions(model: Model) -> None:
-    """Walk out from each cell through its Voronoi neighbours, nearest first, until they hold
-    a fixed share of the store's mass. That region's mean and variance give the mean squared
-    distance from any point to it."""
+    """Walk out from each cell through its Voronoi neighbours until they hold REGION_MASS.
+
+    That region's mean and variance give the mean squared distance from any point to its mass.
+    """
     count = model.status[0].centres
     centres = transposed(model.squashed)
     apart = np.empty((count, count), np.float32)
@@ -50,7 +53,7 @@ def map_regions(model: Model) -> None:
             touching = share_a_face(apart[c], apart[other], apart[c, other])
             closed[c, other] = closed[other, c] = 0 if touching else np.inf
 
-    mass = 0.2 * total(model.weights)
+    mass = REGION_MASS * total(model.weights)
     taken = np.empty(count, np.float32)
     for cell in range(count):
         if model.barred[cell] == 0:

@@ -6,8 +6,7 @@ import numpy as np
 
 from streamdet.config.job import Settings
 from streamdet.detection.entities import SHARED
-from streamdet.detection.layout import CALIBRATING, FITTING, READY, SAMPLE_ROWS, STATUS
-from streamdet.detection.scaling import FARTHEST
+from streamdet.detection.layout import CALIBRATING, FARTHEST, FITTING, READY, SAMPLE_ROWS, STATUS
 from streamdet.engine import Engine
 from streamdet.errors import UsageError
 from streamdet.methods.codebook import LEAST_CALIBRATION_ROWS, Codebook
@@ -111,6 +110,7 @@ def _install(engine: Engine, codebook: Codebook, masses: Floats) -> None:
     least = np.where(seldom, codebook.deviation, 0)
     model["scale"] = np.maximum(model["scale"], least)
     model["inverse_scale"] = 1 / np.maximum(1 / model["inverse_scale"], least)
+    model["reach"][seldom] = FARTHEST
     model["inverse_deviation"] = 1 / codebook.deviation
     status["centres"] = size
     model["centres"][:size] = np.nan_to_num(offsets * model["inverse_scale"]).clip(

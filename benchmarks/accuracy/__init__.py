@@ -1,0 +1,1 @@
+"""Detection quality on public streams, beside the peers."""

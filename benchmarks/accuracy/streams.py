@@ -1,0 +1,60 @@
+"""The public streams, as the protocol orders them."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.csv
+
+from benchmarks.papers.findings import data_file
+
+ADBENCH = (
+    "1_ALOI 2_annthyroid 7_Cardiotocography 11_donors 16_http 22_magic.gamma 23_mammography "
+    "25_musk 26_optdigits 27_PageBlocks 32_shuttle 33_skin 34_smtp 41_Waveform 47_yeast"
+)
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    rows: np.ndarray
+    anomalous: np.ndarray
+    times: np.ndarray | None = None
+
+
+def in_file_order(name: str) -> Stream:
+    (file,) = (file for file in ADBENCH.split() if file.endswith(f"_{name}"))
+    with np.load(data_file(f"adbench/{file}.npz")) as arrays:
+        return Stream(name, arrays["X"].astype(float), arrays["y"] == 1)
+
+
+def shuffled() -> list[Stream]:
+    """20,000 rows of each; all of smtp, whose 30 anomalies would otherwise be 6."""
+    streams = []
+    for file in ADBENCH.split():
+        whole = in_file_order(file.partition("_")[2])
+        order = np.random.default_rng(0).permutation(len(whole.rows))
+        order = order if whole.name == "smtp" else order[:20_000]
+        streams.append(Stream(whole.name, whole.rows[order], whole.anomalous[order]))
+    return streams
+
+
+def pump_recordings() -> list[Stream]:
+    streams = []
+    for path in sorted(data_file("skab").glob("*.csv")):
+        table = pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter=";"))
+        sensors = table.drop_columns(["datetime", "anomaly", "changepoint"])
+        anomalous, times = table["anomaly"].to_numpy() == 1, table["datetime"].to_numpy()
+        streams.append(Stream(path.stem, np.column_stack(sensors.columns), anomalous, times))
+    return streams
+
+
+def labelled_series() -> list[tuple[Stream, list[np.ndarray]]]:
+    """Each NAB series, with a mask of rows for each of its labelled periods."""
+    series = []
+    for name, periods in json.loads(data_file("nab/windows.json").read_text()).items():
+        table = pyarrow.csv.read_csv(data_file(f"nab/{name}"))
+        times, values = table["timestamp"].to_numpy(), table["value"].to_numpy()
+        masks = [(times >= np.datetime64(a)) & (times <= np.datetime64(b)) for a, b in periods]
+        series.append((Stream(name, values[:, None], np.any(masks, axis=0), times), masks))
+    return series

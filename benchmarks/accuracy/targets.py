@@ -1,0 +1,85 @@
+"""What default settings must achieve on the public streams."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from benchmarks.accuracy import streams
+from benchmarks.accuracy.streams import Stream
+from streamdet import Detector
+
+FIRST_JUDGED_ROW = 256
+SEEDS = (0, 1, 2)
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    least: float = -np.inf
+    most: float = np.inf
+
+    @property
+    def met(self) -> bool:
+        return self.least <= self.value <= self.most
+
+
+def ranking(stream: Stream, scores: np.ndarray, start: int = FIRST_JUDGED_ROW) -> np.ndarray:
+    """ROC-AUC and average precision."""
+    judged = stream.anomalous[start:], scores[start:]
+    return np.array([roc_auc_score(*judged), average_precision_score(*judged)])
+
+
+def our_ranking(stream: Stream, **settings) -> np.ndarray:
+    runs = (Detector(seed=seed, **settings).process(stream.rows).score for seed in SEEDS)
+    return np.mean([ranking(stream, scores) for scores in runs], axis=0)
+
+
+def mean_ranking() -> Iterator[Figure]:
+    roc_auc, precision = np.mean([our_ranking(stream) for stream in streams.shuffled()], axis=0)
+    yield Figure("Mean ROC-AUC", roc_auc, least=0.80)
+    yield Figure("Mean average precision", precision, least=0.40)
+
+
+def file_order() -> Iterator[Figure]:
+    for name, least in (("http", 0.99), ("shuttle", 0.99), ("smtp", 0.94)):
+        stream = streams.in_file_order(name)
+        result = Detector().process(stream.rows)
+        yield Figure(f"{name} in file order, ROC-AUC", ranking(stream, result.score)[0], least)
+        if name == "http":
+            yield Figure("http, attacks flagged", result.outlier[stream.anomalous].mean(), 0.95)
+
+
+def normal_rows() -> Iterator[Figure]:
+    normal = [stream.rows[~stream.anomalous] for stream in streams.shuffled()]
+    rates = [Detector().process(rows).outlier.mean() / 1e-3 for rows in normal if len(rows) >= 5000]
+    yield Figure("Normal rows flagged / alert_rate, median", np.median(rates), 1 / 1.5, 1.5)
+    yield Figure("Normal rows flagged / alert_rate, highest", max(rates), most=5)
+
+
+def nab() -> Iterator[Figure]:
+    caught, others = 0, []
+    for stream, periods in streams.labelled_series():
+        flagged = Detector().process(stream.rows, stream.times).outlier
+        caught += sum(flagged[period].any() for period in periods)
+        others.append(flagged[~stream.anomalous])
+    yield Figure("NAB, periods with an alert, of 7", caught, least=6)
+    yield Figure("NAB, other rows flagged", np.concatenate(others).mean(), most=0.005)
+
+
+def skab() -> Iterator[Figure]:
+    figures = []
+    for stream in streams.pump_recordings():
+        result = Detector().process(stream.rows, stream.times)
+        flagged, faulty = result.outlier[400:], stream.anomalous[400:]
+        roc_auc = ranking(stream, result.score, 400)[0]
+        figures.append((roc_auc, flagged[faulty].any(), flagged[~faulty].mean()))
+    roc_auc, caught, false = np.mean(figures, axis=0)
+    yield Figure("SKAB, ROC-AUC", roc_auc, least=0.82)
+    yield Figure("SKAB, faults with an alert", caught, least=0.9)
+    yield Figure("SKAB, normal rows flagged", false, most=0.06)
+
+
+CHECKS = (mean_ranking, file_order, normal_rows, nab, skab)

@@ -1,0 +1,121 @@
+"""The array interface, and the alerts that it builds."""
+
+import json
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from benchmarks.accuracy.targets import CHECKS
+from streamdet import Detector
+from streamdet.config.job import Settings
+from streamdet.engine import Engine
+from streamdet.errors import UsageError
+from streamdet.records import Batch, Fields, Origin
+from streamdet.terminal import printable
+
+
+def strict_json(value):
+    return json.loads(msgspec.json.encode(value), parse_constant=pytest.fail)
+
+
+def test_an_alert_as_published():
+    rows = np.random.default_rng(0).normal([64.5, 3], [0.5, 0.1], size=(2_000, 2))
+    rows[-1, 0] = 96.2
+    batch = Batch(rows, 900 + np.arange(2_000), np.full(2_000, 2), np.full(2_000, 1798859647.12))
+    engine = Engine(Settings(), Fields(("temp_c", "bar")), Origin("sensors", 3))
+    alert = strict_json(engine.process(batch).alerts[-1])
+    scores, (reason,) = alert.pop("scores"), alert.pop("why")
+    assert list(scores) == ["voronoi", "codebook", "subspace"]
+    assert reason == {
+        "field": "temp_c",
+        "value": 96.2,
+        "expected": pytest.approx(64.5, abs=1.2),
+        "share": pytest.approx(1, abs=0.01),
+    }
+    assert alert == {
+        "id": "sensors/3/2899/2",
+        "time": "2027-01-02T03:14:07.120Z",
+        "key": None,
+        "score": max(scores.values()),
+        "summary": f"temp_c is 96.2, usually about {reason['expected']:g}",
+        "source": {"topic": "sensors", "partition": 3, "offset": 2899, "index": 2},
+    }
+
+
+def test_a_summary_shows_a_small_change_of_a_large_value():
+    rows = np.random.default_rng(0).normal(1_700_000_000, 1, size=(1_000, 1))
+    rows[-1] = 1_700_000_040
+    summary = Detector().process(rows, explain=True).alerts[-1].summary
+    assert summary.startswith("x0 is 1700000040, usually about 170000000")
+
+
+def test_a_broken_relation_names_its_fields():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(8_000, 10))
+    rows[:, 7] = rows[:, 2] + random.normal(0, 0.03, 8_000)
+    rows[-1, [2, 7]] = 0.6, -0.6
+    why = Detector().process(rows, explain=True).alerts[-1].why
+    assert {reason.field: reason.expected for reason in why} == pytest.approx(
+        {"x2": -0.6, "x7": 0.6}, abs=0.1
+    )
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(arrays(float, (150, 3), elements=st.floats()), arrays(float, 150), st.integers(0, 2))
+def test_no_numbers_break_the_model_or_its_alerts(odd, times, lags):
+    detector = Detector(lags=lags)
+    result = detector.process(np.tile(odd, (3, 1)), np.tile(times, 3), explain=True)
+    assert np.isfinite(result.score[64:]).all()
+    assert len(result.alerts) == result.outlier.sum()
+    assert all(alert["why"] for alert in strict_json(result.alerts))
+    strict_json(result.incidents)
+    assert np.isfinite(detector.process(np.random.default_rng(0).normal(size=(999, 3))).score).all()
+
+
+def test_any_layout_and_spelling_of_time_gives_the_same_scores():
+    rows = np.random.default_rng(0).normal(size=(3_000, 3)).astype(np.float32)
+    seconds = 1_800_000_000 + np.arange(3_000)
+    expected = Detector().process(rows.astype(float), seconds.astype(float)).score
+    frozen = rows.astype(float)
+    frozen.flags.writeable = False
+    dates = seconds.astype("datetime64[s]")
+    for values, times in [
+        (rows, seconds * 1000),
+        (np.asfortranarray(rows), dates),
+        (rows.tolist(), dates.astype(str)),
+        (frozen, dates.tolist()),
+    ]:
+        np.testing.assert_array_equal(Detector().process(values, times).score, expected)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda d: d.process([1.0, 2.0]), "shape"),
+        (lambda d: d.process([[1.0]]), "1 fields, not 2"),
+        (lambda d: d.process([["hot", 1]]), "table of numbers"),
+        (lambda d: d.process([[1, 2]], times=[1, 2]), "2 times"),
+        (lambda d: d.process([[1, 2]], keys=["a"]), "began without keys"),
+        (lambda d: Detector(alert_rat=0.1), "did you mean detector.alert_rate"),
+        (lambda d: Detector(frozen=True), "needs a model file"),
+        (lambda d: Detector.load("no-such-file"), "Cannot read"),
+    ],
+)
+def test_misuse_is_named(call, cause):
+    detector = Detector()
+    assert len(detector.process(np.empty((0, 2))).score) == 0
+    with pytest.raises(UsageError, match=cause):
+        call(detector)
+
+
+def test_control_characters_stay_text():
+    assert printable("pump\x1b[2J\n°C") == "pump\\x1b[2J\\n°C"
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_accuracy_on_public_streams(data_folder, check):
+    assert [figure for figure in check() if not figure.met] == []

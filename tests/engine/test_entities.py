@@ -1,0 +1,103 @@
+"""A model for each key, under a memory cap."""
+
+import numpy as np
+import pytest
+
+from streamdet import Detector
+from streamdet.config.job import Settings
+from streamdet.engine import model_bytes
+from streamdet.errors import UsageError
+from streamdet.records import Fields
+
+
+def room_for(models, fields):
+    return (models + 1) * model_bytes(Settings(), Fields(tuple(map(str, range(fields)))))
+
+
+def test_a_model_of_sixteen_fields_takes_under_32_kb():
+    assert room_for(0, 16) <= 32_000
+
+
+@pytest.mark.parametrize("fields", [1, 4])
+def test_a_value_that_is_normal_for_the_fleet_is_flagged_for_its_entity(fields):
+    random = np.random.default_rng(0)
+    keys = np.tile(np.arange(1_000), 1_000)
+    rows = random.uniform(0, 200, (1_000, fields))[keys] + random.normal(size=(len(keys), fields))
+    spots = random.choice(np.arange(200_000, len(keys)), 1_000, replace=False)
+    rows[spots, 0] += np.where(rows[spots, 0] < 100, 12, -12)
+    flagged = Detector().process(rows, keys=keys).outlier
+    assert flagged[spots].mean() >= 0.95
+    assert np.delete(flagged, spots).mean() <= 0.003
+
+
+def test_an_entity_is_judged_as_if_it_were_alone():
+    random = np.random.default_rng(1)
+    keys = random.integers(3, size=6_000)
+    rows = random.normal(size=(6_000, 3)) * (1 + keys[:, None])
+    together = Detector().process(rows, keys=keys).score
+    for key in range(3):
+        alone = Detector().process(rows[keys == key]).score
+        np.testing.assert_array_equal(together[keys == key][64:], alone[64:])
+
+
+def test_a_newcomer_is_judged_by_the_shared_model_without_a_storm():
+    random = np.random.default_rng(2)
+    detector = Detector()
+    detector.process(random.normal(size=(20_000, 3)), keys=np.arange(20_000) % 20)
+    spiky = random.normal(size=(30, 3))
+    spiky[10, 1] = 40
+    (alert,) = detector.process(spiky, keys=["new"] * 30, explain=True).alerts
+    assert (alert.key, alert.model, alert.why[0].field) == ("new", "shared", "x1")
+
+    other = detector.process(random.normal(90, 1, size=(500, 3)), keys=["unlike"] * 500)
+    assert other.outlier.sum() <= 2
+    assert other.incidents == []
+
+
+def test_one_off_keys_do_not_displace_busy_entities():
+    random = np.random.default_rng(3)
+    detector = Detector(max_memory=room_for(100, 2))
+    busy = np.arange(10_000) % 50
+    detector.process(random.normal(size=(10_000, 2)) + 10 * busy[:, None], keys=busy)
+    detector.process(random.normal(size=(200_000, 2)), keys=1_000 + np.arange(200_000))
+    census = detector.census()
+    assert (census.ready, census.warming, census.evictions) == (50, 50, 200_000 - 50)
+    assert census.state_bytes <= room_for(100, 2)
+    spikes = detector.process(10.0 * busy[:50, None] + [25, 0], keys=busy[:50], explain=True)
+    assert [alert.model for alert in spikes.alerts] == ["own"] * 50
+
+
+def test_eviction_agrees_with_a_plain_segmented_queue():
+    keys = np.random.default_rng(4).zipf(1.3, 20_000) % 300
+    counts, evictions = {}, 0
+    for key in keys.tolist():
+        if key not in counts and len(counts) == 20:
+            crowded = sum(count >= 8 for count in counts.values()) > 18
+            del counts[next(k for k, count in counts.items() if (count >= 8) == crowded)]
+            evictions += 1
+        counts[key] = counts.pop(key, 0) + 1
+    detector = Detector(max_memory=room_for(20, 1))
+    detector.process(np.zeros((len(keys), 1)), keys=keys)
+    assert detector.census().evictions == evictions
+    assert detector.census().ready == sum(count >= 64 for count in counts.values())
+
+
+@pytest.mark.parametrize("cause", ["records", "time", "eviction"])
+def test_an_incident_expires_with_its_entity(cause):
+    random = np.random.default_rng(5)
+    detector = Detector(max_memory=room_for(3, 2))
+    rows = random.normal(size=(1_100, 2))
+    rows[1_000:] += 30
+    times = 1.8e9 + np.arange(13_100.0) if cause == "time" else np.full(13_100, np.nan)
+    (opened,) = detector.process(rows, times[:1_100], ["pump"] * 1_100).incidents
+    length = {"records": 12_000, "time": 1_000, "eviction": 100}[cause]
+    keys = np.arange(length) // 10 if cause == "eviction" else np.zeros(length)
+    later = detector.process(random.normal(size=(length, 2)), times[1_100:][:length], keys)
+    (ended,) = later.incidents
+    assert (ended.id, ended.key, ended.resolution) == (opened.id, "pump", "expired")
+    assert detector.census().open_incidents == 0
+
+
+def test_too_little_memory_is_refused():
+    with pytest.raises(UsageError, match="max_memory"):
+        Detector(max_memory=1_000).process([[1.0]], keys=["a"])

@@ -1,0 +1,202 @@
+"""Batch boundaries and saving change nothing; damaged state is refused."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamdet import Detector, snapshot
+from streamdet.config.load import validate_settings
+from streamdet.engine import Engine
+from streamdet.errors import IncompatibleStateError, SnapshotError
+from streamdet.records import Batch, Fields
+
+STORED = Path(__file__).with_name("stored")
+FIELDS = Fields(("a", "b", "total"), ("status",))
+LENGTH = 6_000
+
+
+def job(key="device", **detector):
+    detector = {"lags": 1, "rules": {"total": {"counter": True}}, **detector}
+    return validate_settings({"input": {"key": key}, "detector": detector})
+
+
+def eventful(seed):
+    """Returns a function that cuts a batch from a stream with every feature and kind of event."""
+    random = np.random.default_rng(seed)
+    values = random.normal(10, 1, size=(LENGTH, 3))
+    values[:, 2] = values[:, 2].cumsum()
+    values[2_000:2_200, 0] += 20
+    values[3_000:, 1] += 20
+    values[random.random(values.shape) < 0.02] = np.nan
+    values[random.integers(LENGTH, size=5), 0] = np.inf
+    keys = [None if n == 3 else str(n) for n in random.zipf(1.8, LENGTH)]
+    statuses = [str(n) for n in random.zipf(3, LENGTH)]
+    times = 1.8e9 + np.cumsum(random.exponential(2, LENGTH))
+
+    def cut(start, end):
+        part = slice(start, end)
+        rows = np.arange(LENGTH)[part]
+        return Batch(values[part], rows, None, times[part], keys[part], (statuses[part],))
+
+    return cut
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    seed=st.integers(0, 1000),
+    cuts=st.lists(st.integers(0, LENGTH), max_size=12),
+    key=st.sampled_from([None, "device"]),
+)
+def test_any_cuts_and_restores_give_the_same_bits(seed, cuts, key):
+    cut = eventful(seed)
+    undisturbed = Engine(job(key), FIELDS, memory_bytes=150_000)
+    whole = undisturbed.process(cut(0, LENGTH))
+    engine, parts, pieces = Engine(job(key), FIELDS, memory_bytes=150_000), {}, []
+    edges = [0, *sorted(cuts), LENGTH]
+    for turn in range(len(edges) - 1):
+        pieces.append(engine.process(cut(edges[turn], edges[turn + 1])))
+        if turn % 2:
+            parts |= engine.take_changes()
+            engine = Engine.restore(parts, job(key))
+    np.testing.assert_array_equal(np.concatenate([p.score for p in pieces]), whole.score)
+    assert repr([alert for piece in pieces for alert in piece.alerts]) == repr(whole.alerts)
+    assert [incident for piece in pieces for incident in piece.incidents] == whole.incidents
+    assert whole.incidents
+    assert engine.to_bytes() == undisturbed.to_bytes()
+
+
+def test_a_silent_replay_reaches_the_same_state():
+    loud, silent = Engine(job(), FIELDS), Engine(job(), FIELDS)
+    assert loud.process(eventful(0)(0, LENGTH)).alerts
+    assert not silent.process(eventful(0)(0, LENGTH), explain=False).alerts
+    assert loud.to_bytes() == silent.to_bytes()
+
+
+def test_only_changed_models_are_written():
+    engine = Engine(job(lags=0, rules={}), Fields(("a",)))
+    engine.process(Batch(np.ones((3, 1)), np.arange(3), keys=["x", "y", "z"]))
+    assert len(engine.take_changes()) == 5
+    assert set(engine.take_changes()) == {"head"}
+    engine.process(Batch(np.ones((1, 1)), np.arange(1), keys=["y"]))
+    assert set(engine.take_changes()) == {"head", "model/0", "model/2"}
+
+
+def test_the_state_does_not_grow_with_the_stream():
+    detector, random = Detector(), np.random.default_rng(0)
+    sizes = []
+    for _ in range(3):
+        detector.process(random.normal(size=(100_000, 4)))
+        sizes.append(detector.census())
+    assert sizes[0] == sizes[2]
+
+
+@pytest.fixture
+def parts():
+    engine = Engine(job(), FIELDS)
+    engine.process(eventful(0)(0, 1_000))
+    return engine.take_changes()
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda part: part[:-1], "truncated"),
+        (lambda part: part[:7], "truncated"),
+        (lambda part: part + b"\0", "altered"),
+        (lambda part: part[:40] + bytes([part[40] ^ 1]) + part[41:], "altered"),
+        (lambda part: part[:4] + b"\2" + part[5:], "version 2"),
+    ],
+)
+@pytest.mark.parametrize("name", ["head", "model/1"])
+def test_a_damaged_part_is_refused(parts, name, damage, cause):
+    with pytest.raises(SnapshotError, match=cause):
+        Engine.restore(parts | {name: damage(parts[name])}, job())
+
+
+def test_missing_and_stale_parts_are_refused(parts):
+    engine = Engine.restore(parts, job())
+    engine.process(eventful(0)(1_000, 2_000))
+    with pytest.raises(SnapshotError, match="different snapshots"):
+        Engine.restore(parts | engine.take_changes() | {"model/1": parts["model/1"]}, job())
+    del parts["model/2"]
+    with pytest.raises(SnapshotError, match="model/2 is missing"):
+        Engine.restore(parts, job())
+
+
+@pytest.mark.parametrize(
+    "change", [{"key": None}, {"method": "voronoi"}, {"lags": 2}, {"max_centres": 8}, {"rules": {}}]
+)
+def test_settings_that_models_cannot_survive_are_refused(parts, change):
+    with pytest.raises(IncompatibleStateError, match=f"{next(iter(change))}.*streamdet reset"):
+        Engine.restore(parts, job(**change))
+
+
+def test_a_new_alert_rate_applies_at_once():
+    plain, fields = job(None, lags=0, rules={}), Fields(("a", "b"))
+    rows = np.random.default_rng(0).normal(size=(20_300, 2))
+    engine = Engine(plain, fields)
+    engine.process(Batch(rows[:20_000], np.arange(20_000)))
+    eager = Engine.restore(engine.take_changes(), job(None, lags=0, rules={}, alert_rate=0.1))
+    assert 0.04 < eager.process(Batch(rows[20_000:], np.arange(300))).outlier.mean() < 0.2
+
+
+def test_a_detector_goes_on_from_its_file(tmp_path):
+    rows, keys = np.random.default_rng(0).normal(size=(3_000, 3)), np.arange(3_000) % 4
+    rows[2_500] = 30
+    detector = Detector(method="codebook", alert_rate=0.01, fields="abc")
+    detector.process(rows[:2_000], keys=keys[:2_000])
+    detector.save(tmp_path / "model")
+    first, second = (
+        d.process(rows[2_000:], keys=keys[2_000:], explain=True)
+        for d in (detector, Detector.load(tmp_path / "model"))
+    )
+    np.testing.assert_array_equal(first.score, second.score)
+    assert first.alerts == second.alerts != []
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    detector = Detector()
+    detector.process([[1.0]])
+    (tmp_path / "model").write_bytes(b"old")
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(ValueError, match="No space left"):
+        detector.save(tmp_path / "model")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_snapshot_of_format_version_1_opens_whole():
+    """It holds two entities at levels 10 and 50 after 1,000 records each, with an open incident."""
+    packed = (STORED / "snapshot-v1.sdet").read_bytes()
+    engine = Engine.restore(snapshot.unpack(packed), job(rules={}))
+    census = engine.census()
+    assert (engine.fields, census.ready, census.open_incidents) == (
+        Fields(("a", "b"), ("s",)),
+        2,
+        1,
+    )
+    assert np.average(engine.centre_map("fan").centres, 0) == pytest.approx([50, 50], abs=1)
+    rows = np.random.default_rng(1).normal(10, 1, size=(200, 2))
+    rows[150, 1] = 50
+    outcome = engine.process(
+        Batch(rows, np.arange(200), None, None, ["pump"] * 200, (["ok"] * 200,))
+    )
+    assert np.isfinite(outcome.score).all()
+    assert outcome.outlier[150]
+    assert outcome.outlier.sum() <= 4
+    assert (outcome.incidents[0].key, outcome.incidents[0].resolution) == ("pump", "recovered")
+
+
+def test_a_model_file_of_format_version_1_opens_whole():
+    """It was trained on rows of N(10, 1) in the fields a and b."""
+    rows = np.random.default_rng(1).normal(10, 1, size=(2_000, 2))
+    rows[0, 1] = 25
+    result = Detector(model=STORED / "trained-v1.sdet", frozen=True).process(rows, explain=True)
+    assert result.alerts[0].summary.startswith("b is 25,")
+    assert result.outlier.mean() < 0.005
