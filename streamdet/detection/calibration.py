@@ -43,6 +43,11 @@ def place(status: Record, plan: Record, measures: Singles, view: int) -> float:
     if view == VORONOI:
         tails = (measures[TAILS] - status.typical[TAILS]) / status.spread[TAILS]
         spreads = (spreads + plan.tail_weight * tails) / (1 + plan.tail_weight)
+    return _place(spreads)
+
+
+@inlined
+def _place(spreads: float) -> float:
     if spreads <= 0:
         return float(_MEDIAN_PLACE / (1 - spreads / 2))
     return _MEDIAN_PLACE + 24 * math.log(1 + spreads / 4)
@@ -84,7 +89,7 @@ def fit_typical(status: Record, measures: Singles, gain: float) -> None:
         # A young model's measures still shift from window to window, which shows in wide rows.
         spread = max(quantile(values, 0.85) - median, 0.1, 0.25 * median * min(gain, 0.5))
         # One wild window must not numb the model for long.
-        most = math.inf if gain == 1 else status.spread[m]
+        most = math.inf if gain == 1 else 2 * status.spread[m]
         status.typical[m] += gain * min(median - status.typical[m], most)
         status.spread[m] += gain * min(spread - status.spread[m], most)
 
@@ -113,16 +118,20 @@ def refit_thresholds(rows: Rows, plans: Table, used: int) -> None:
 
 @routine
 def fit_thresholds(model: Model, plan: Record) -> None:
+    status = model.status[0]
+    alike = max(status.persistence / _PERSISTENCE_A_RECORD, 1.0)
     for view in range(VIEWS):
         rate = plan.alert_rate * (plan.view_shares[view] or _UNUSED_VIEW_SHARE)
         counts = model.score_counts[view]
-        # A small but regular mode is far from the mass by nature, so that view keeps all counts.
-        normal = counts if view == VORONOI else counts[: _first_beyond_gap(counts, rate)]
-        threshold, width = _fit_tail(
-            normal, rate, max(model.status[0].persistence / _PERSISTENCE_A_RECORD, 1.0)
-        )
-        model.status[0].threshold[view] = threshold
-        model.status[0].tail_width[view] = width * max(-math.log(rate), 6.0)
+        if view == VORONOI:  # a small but regular mode is far from the mass, and must count
+            threshold, width = _fit_tail(counts, rate, alike)
+        else:
+            threshold, width = _fit_tail(counts[: _first_beyond_gap(counts, rate)], rate, alike)
+            # These measures are in sigmas. However alike the records, a few sigmas are no outlier.
+            sigmas = math.sqrt(-2 * math.log(rate)) - 0.7
+            threshold = max(threshold, _place((sigmas - status.typical[view]) / status.spread[view]))
+        status.threshold[view] = threshold
+        status.tail_width[view] = width * max(-math.log(rate), 6.0)
 
 
 @routine

@@ -18,6 +18,7 @@ from streamdet.jit import inlined, routine
 _CELLS = SKETCH_ROWS * SKETCH_WIDTH
 _OPENING_RECORDS = 128
 """Until then every value is new, which says nothing of how often new values come."""
+_LOW_CLASSES = 4
 _RATE_SHARE = 0.5
 
 
@@ -39,9 +40,11 @@ def score_categories(model: Model, plan: Record, values: Hashes, work: Work) -> 
 
 
 @routine
-def count_categories(model: Model, plan: Record, values: Hashes) -> None:
+def count_categories(model: Model, plan: Record, values: Hashes, work: Work) -> None:
+    # Counting each flag of a quick run would make the value common before a burst could be shown.
+    in_a_run = model.status[0].suspicion > 0 and model.status[0].flags > 1
     for field in range(len(values)):
-        if values[field] == NO_TEXT:
+        if values[field] == NO_TEXT or (in_a_run and work.rarity[field] > 1):
             continue
         sketch = model.sketch[field]
         count = _count(sketch, values[field])
@@ -50,6 +53,9 @@ def count_categories(model: Model, plan: Record, values: Hashes) -> None:
             sketch[cell] = max(sketch[cell], count + 1)
         if model.status[0].records > _OPENING_RECORDS:
             sketch[_CELLS + _count_class(count)] += 1
+        records = model.status[0].records
+        if records & (records - 1) == 0:  # early on every count is low, so those records fade fast
+            multiply(sketch[_CELLS : _CELLS + _LOW_CLASSES], 0.5)
         if total(sketch[_CELLS:]) > remembered_records(plan):
             multiply(sketch, 0.5)
 

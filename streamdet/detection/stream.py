@@ -96,9 +96,9 @@ def walk(
         make_row(model, plan, pool.rules, values[i], time_s, work.row)
 
         score, cell = assess(judge, plan, work)
+        if plan.categories:
+            work.scores[CATEGORY] = score_categories(judge, plan, categories[i], work)
         if not math.isnan(score):
-            if plan.categories:
-                work.scores[CATEGORY] = score_categories(judge, plan, categories[i], work)
             if max(score, work.scores[CATEGORY]) > 1:
                 finding = pool.findings[found]
                 score = examine(judge, plan, pool.rules, work, spare, (score, cell), finding)
@@ -109,7 +109,7 @@ def walk(
             events += 1
         if learn and not plan.frozen:
             if plan.categories:
-                count_categories(model, plan, categories[i])
+                count_categories(model, plan, categories[i], work)
             if absorb(model, plan, work, cell):
                 learn_window(model, plan, spare)
                 note_window(model.status[0])

@@ -9,7 +9,7 @@ from streamdet.jit import inlined, routine
 
 _STILL_REACH = FARTHEST / 2
 """Marks a column that hardly ever moves."""
-_TAMED_REACH = 3.0
+_TAMED_REACH = 2.0
 """How far such columns may lie out in a stream where one or another of them often does."""
 
 
@@ -73,7 +73,7 @@ def set_reach(model: Model, plan: Record, j: int, resolution: float) -> None:
         model.reach[j] = _STILL_REACH
         if status.novelty > max(plan.alert_rate, 2.5 / min(status.age, 10_000)):
             model.reach[j] = _TAMED_REACH
-            model.least_variance[j] = max(model.least_variance[j], 0.4)
+            model.least_variance[j] = max(model.least_variance[j], 1.0)
 
 
 @inlined
