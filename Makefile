@@ -15,8 +15,10 @@ $(READY): pyproject.toml
 demo: $(READY)
 	@$(BIN)/streamdet demo
 
+# The kernels are compiled first, so that no test waits for them and no two compile them.
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/python -c 'from streamdet.terminal import ready_kernels; ready_kernels()'
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

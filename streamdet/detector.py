@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from streamdet.engine import Engine, trained_fields
 from streamdet.errors import UsageError
 from streamdet.outcomes import Census, Outcome
 from streamdet.records import Batch, Fields, Floats
-from streamdet.storage import read_model_file, write_atomically
+from streamdet.storage import read_model_file, replacing
 
 
 class Detector:
@@ -99,7 +100,8 @@ class Detector:
         """Write the settings and models atomically, in the format of the worker's snapshots."""
         if self._engine is None:
             raise UsageError("This detector has seen no rows, so there is nothing to save.")
-        write_atomically(path, self._engine.to_bytes())
+        with replacing(Path(path)) as file:
+            file.write(self._engine.to_bytes())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -1,7 +1,6 @@
 """One partition's or file's models: batches in, outcomes out. No I/O, no clock."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from streamdet.config.input import InputSettings
 from streamdet.config.job import Settings
 from streamdet.detection.entities import SHARED
 from streamdet.detection.hashing import hash_texts
+from streamdet.detection.stream import walk
 from streamdet.errors import UsageError
 from streamdet.outcomes import Census, CentreMap, Outcome
 from streamdet.pool import ModelPool, make_plan, slot_bytes
@@ -169,7 +169,7 @@ def model_bytes(settings: Settings, fields: Fields) -> int:
 
 
 def kernels_cached() -> bool:
-    return any(Path(jit.CACHE_FOLDER).glob("*/stream.walk-*.nbc"))
+    return jit.is_cached(walk)
 
 
 def warm_kernels() -> None:

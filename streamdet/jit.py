@@ -58,3 +58,9 @@ def routine(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A routine on the path of every record. It allocates nothing."""
     return _compiler(no_cpython_wrapper=True, forceinline=True, _nrt=False)(function)
+
+
+def is_cached(entry: Callable[..., object]) -> bool:
+    """Whether this installation has compiled the kernel before."""
+    folder = Path(entry.stats.cache_path)  # type: ignore[attr-defined]
+    return any(folder.glob(f"*.{entry.__name__}-*.nbc"))

@@ -1,8 +1,10 @@
-"""Reads and writes model files."""
+"""Reads model files, and writes any output file atomically."""
 
 import os
-import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from streamdet.errors import UsageError
 
@@ -17,17 +19,32 @@ def read_model_file(path: str | os.PathLike[str]) -> bytes:
     return content
 
 
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    """A crash leaves either the old file or the new one."""
-    target = Path(path)
-    draft = target.parent / f".{target.name}.{secrets.token_hex(4)}"
+def refuse_overlap(inputs: Iterable[str | Path | None], outputs: Iterable[Path | None]) -> None:
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise UsageError(f"{path} is already an input or an output; write to another file.")
+        taken.add(path.resolve())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is whole."""
+    is_special = path.exists() and not path.is_file()  # A pipe or a device is written in place.
+    target = path.resolve()
+    draft = path if is_special else target.with_name(f".{target.name}.{os.getpid()}.part")
     try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
+        with draft.open("wb") as file:
+            yield file
+            if not is_special:
+                file.flush()
+                os.fsync(file.fileno())
+        if not is_special:
+            draft.replace(target)
+    except BrokenPipeError:
+        raise  # Whoever was reading the alerts has left; this file is not at fault.
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
-        draft.unlink(missing_ok=True)
+        if not is_special:
+            draft.unlink(missing_ok=True)

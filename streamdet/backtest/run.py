@@ -10,7 +10,6 @@ from pathlib import Path
 import msgspec
 
 from streamdet.backtest import wording
-from streamdet.backtest.outputs import replacing
 from streamdet.backtest.replay import Job, Replay
 from streamdet.backtest.report.evidence import Evidence
 from streamdet.backtest.scores import ScoresFile
@@ -18,6 +17,7 @@ from streamdet.backtest.summary import Summary
 from streamdet.errors import UsageError
 from streamdet.files.chunks import Chunk
 from streamdet.files.progress import Meter
+from streamdet.storage import replacing
 from streamdet.terminal import printable, ready_kernels
 
 

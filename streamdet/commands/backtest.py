@@ -69,10 +69,10 @@ def backtest(
     if file is None and not settings.input.topic:
         raise UsageError("Name a file, - for standard input, or a topic with -b and -t.")
 
-    from streamdet.backtest.outputs import refuse_overlap
     from streamdet.backtest.replay import Job, read_model
     from streamdet.backtest.run import Request, run_backtest
     from streamdet.files.reading import read_file
+    from streamdet.storage import refuse_overlap
 
     refuse_overlap([file, config, settings.detector.model], [scores, report])
     trained, fields = read_model(settings)

@@ -53,8 +53,8 @@ def train(
         raise UsageError("Use --normal to name the normal labels, or --classes if all are normal.")
     settings = settings_from(config, flags=input_flags(key, time, ignore))
 
-    from streamdet.backtest.outputs import refuse_overlap
     from streamdet.files.reading import read_file
+    from streamdet.storage import refuse_overlap
     from streamdet.training.run import Request, run_training
 
     refuse_overlap([file, config], [out])

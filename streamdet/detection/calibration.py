@@ -129,7 +129,9 @@ def fit_thresholds(model: Model, plan: Record) -> None:
             threshold, width = _fit_tail(counts[: _first_beyond_gap(counts, rate)], rate, alike)
             # These measures are in sigmas. However alike the records, a few sigmas are no outlier.
             sigmas = math.sqrt(-2 * math.log(rate)) - 0.7
-            threshold = max(threshold, _place((sigmas - status.typical[view]) / status.spread[view]))
+            threshold = max(
+                threshold, _place((sigmas - status.typical[view]) / status.spread[view])
+            )
         status.threshold[view] = threshold
         status.tail_width[view] = width * max(-math.log(rate), 6.0)
 

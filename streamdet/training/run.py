@@ -12,7 +12,7 @@ from streamdet.engine import Engine
 from streamdet.errors import UsageError
 from streamdet.files.chunks import Chunk
 from streamdet.files.progress import Meter
-from streamdet.storage import write_atomically
+from streamdet.storage import replacing
 from streamdet.terminal import printable, ready_kernels
 from streamdet.training.examples import Examples, Sampler
 from streamdet.training.labels import assign_roles, listed
@@ -58,7 +58,8 @@ def run_training(settings: Settings, chunks: Iterable[Chunk], request: Request) 
     with Meter("Training") as meter:
         meter.advance(len(normal), None)
         model = train_model(settings, normal, classes, request.size)
-    write_atomically(request.out, model.content)
+    with replacing(request.out) as file:
+        file.write(model.content)
     lines += _account(settings, model, normal, faults)
     lines.append(f"Wrote {request.out}. Name it in detector.model; detector.frozen stops learning.")
     for line in lines:
