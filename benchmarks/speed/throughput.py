@@ -64,7 +64,7 @@ def _sides(bench: Bench) -> dict[str, Side]:
     def worker(source, size, settings=None, rejected=0.0, flagged=0.0):
         def read(topic, count):
             done = run([*bench.worker(topic, settings), "--exit-at-end"])
-            _require_work(done.log, count * source.records_each, rejected, flagged)
+            require_work(done.log, count * source.records_each, rejected, flagged)
             return done
 
         return Side(source, size, read)
@@ -112,7 +112,7 @@ def _sides(bench: Bench) -> dict[str, Side]:
     }
 
 
-def _require_work(log: str, records: int, rejected: float, flagged: float) -> None:
+def require_work(log: str, records: int, rejected: float, flagged: float) -> None:
     """A rate means nothing if the worker rejected its input, or flagged none of it."""
     scored, rejects, outliers = (int(n.replace(",", "")) for n in _TOTALS.search(log).groups())
     if (
