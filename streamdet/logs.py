@@ -12,6 +12,9 @@ _SECRET_NAME = re.compile(r"password|secret|passphrase|key\.pem|jaas|oauthbearer
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _REPEAT_S = 30.0
+# Each client names the user's settings that are meant for another kind, and a producer reports each
+# retry for its id, although a lasting failure to get one is raised as an error.
+_NOISE = ("CONFWARN", "GETPID")
 
 
 def hide_secrets(text: str, settings: Settings) -> str:
@@ -68,8 +71,7 @@ class _ClientFilter(logging.Filter):
         if logging.getLogger("streamdet").isEnabledFor(logging.DEBUG):
             return True
         facility = record.args[0] if isinstance(record.args, tuple) and record.args else None
-        # CONFWARN: every client gets all of the user's settings, and names those it has no use for.
-        if self._quiet or facility == "CONFWARN" or record.levelno < logging.WARNING:
+        if self._quiet or facility in _NOISE or record.levelno < logging.WARNING:
             return False
         if record.created - self._last_s.get(facility, 0.0) < _REPEAT_S:
             return False

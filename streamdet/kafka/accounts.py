@@ -62,10 +62,13 @@ class Accounts:
         add(m.RECORDS, len(pending.rejects), "rejected")
         add(m.RECORDS, pending.scored, "scored")
 
+    def set_lags(self, lags: Mapping[int, int]) -> None:
+        self._metrics.set(m.LAG, {str(partition): lag for partition, lag in lags.items()})
+
     def report(self, claims: Collection[Claim], lags: Mapping[int, int]) -> None:
         self._metrics.observe(m.BATCH_TIME, self._batch_times_s)
         self._batch_times_s.clear()
-        self._metrics.set(m.LAG, {str(partition): lag for partition, lag in lags.items()})
+        self.set_lags(lags)
         self._set_gauges({str(claim.partition): claim for claim in claims})
         records = self._metrics.total(m.RECORDS.name)
         if time.monotonic() >= self._next_line_s and records != self._logged_records:

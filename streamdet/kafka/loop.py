@@ -205,9 +205,13 @@ class Loop:
         except KafkaException as failure:
             self._note_abort(failure.args[0])
             return False
+        committed = [claim.pending for claim in claims]
         for claim in claims:
-            self._accounts.count_committed(claim.pending)
             claim.commit, claim.pending = commits[claim.partition], Pending()
+        # First, so that no scrape shows a record as both counted and waiting.
+        self._accounts.set_lags(self._lags())
+        for pending in committed:
+            self._accounts.count_committed(pending)
         self._committed_s = time.monotonic()
         self._accounts.note_commit(self._committed_s - began_s)
         self.health.note_well()
@@ -250,11 +254,14 @@ class Loop:
             return
         self._reported_s = time.monotonic()
         claims = self.holdings.claims
-        lags = {partition: self._lag(claim) for partition, claim in claims.items()}
+        lags = self._lags()
         if (claims or self.holdings.is_settled) and not any(lags.values()):
             self.health.note_well()
         self.health.complaint = self._quality.complaint
         self._accounts.report(claims.values(), lags)
+
+    def _lags(self) -> dict[int, int]:
+        return {partition: self._lag(claim) for partition, claim in self.holdings.claims.items()}
 
     def _lag(self, claim: Claim) -> int:
         done = claim.position
