@@ -55,6 +55,8 @@ class Intake:
 
     usable: int = 0
     replayed: int = 0
+    has_fields: bool = False
+    """Whether the opening records have settled the fields, and so tested the settings."""
     rejects: list[Reject] = field(default_factory=list)
 
 
@@ -112,6 +114,7 @@ class Claim:
         if live < len(messages):
             self.pass_to(self.silent_until)
             self._process(messages[live:] if live else messages, intake, is_live=True)
+        intake.has_fields = self._models.has_models
         return intake
 
     def pass_to(self, offset: int) -> None:

@@ -23,6 +23,7 @@ class RejectWatch:
         self.on_probation = True
         """Nothing may be committed."""
         self.complaint: str | None = None
+        self._has_usable = False
         self._reasons: dict[str, str] = {}
         self._start_window()
 
@@ -33,7 +34,8 @@ class RejectWatch:
         self._reasons |= {reject.kind: reject.reason for reject in intake.rejects}
         self._changed_s = time.monotonic()
         if intake.usable and not _is_failing(intake.usable, len(intake.rejects)):
-            self.on_probation = False
+            self._has_usable = True
+            self.on_probation &= not intake.has_fields
         elif self.on_probation and is_first and intake.rejects:
             log.warning("Nothing is committed until records are usable: %s", self._reason())
 
@@ -43,7 +45,10 @@ class RejectWatch:
         count, is_failing = self._usable + rejected, _is_failing(self._usable, rejected)
         is_over = now_s - self._changed_s > _QUIET_S or now_s - self._began_s > _WINDOW_S
         is_enough = count >= _WINDOW or (count >= _FEWEST_TO_JUDGE and is_over)
-        if self.on_probation and is_failing and (is_enough or is_last):
+        # Too few records to settle the fields must still be counted. They stay in the snapshot.
+        if self._has_usable and (is_over or is_last):
+            self.on_probation = False
+        if self.on_probation and not self._has_usable and is_failing and (is_enough or is_last):
             raise UsageError(
                 f"{rejected} of the first {count} records are unusable, so nothing was committed; "
                 f"check input.format and input.fields: {self._reason()}"

@@ -13,7 +13,7 @@ from streamdet.kafka.hangs import close_within
 
 log = logging.getLogger(__name__)
 
-_BATCH_MESSAGES = 4000
+_BATCH_MESSAGES = 16_000
 _BATCH_BYTES = 4 * 2**20
 _BUSY_WAIT_S = 0.004
 _IDLE_WAIT_S = 0.1

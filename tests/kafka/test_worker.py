@@ -236,3 +236,19 @@ def test_a_trained_model_alerts_from_the_first_record_and_after_a_restart(job, t
         job.send([SPIKE])
         job.run({"detector.model": str(tmp_path / "model"), "detector.frozen": True})
     assert [alert["source"]["offset"] for alert in job.output("alerts")] == [0, 1]
+
+
+def test_a_wrong_key_commits_nothing_and_a_trickle_survives_its_correction(job):
+    job.send(readings(500, site="north"))
+    with pytest.raises(UsageError, match="sight"):
+        job.run({"input.key": "sight"})
+    assert job.committed().offset < 0
+
+    slow = Job(job.broker)
+    slow.send(readings(10, site="north"))
+    with slow.running({"input.key": "sight"}) as worker:
+        worker.wait_for_records(10)
+    slow.send(readings(490, seed=1, site="north"))
+    flags = {"input.key": "site"}
+    assert slow.run(flags)("records_total") == 490
+    assert slow.output("alerts") == slow.undisturbed("alerts", flags=flags)
