@@ -153,6 +153,6 @@ def _round_up(scores: Floats) -> Floats:
 def _round_to_show(numbers: Floats, change: Floats) -> Floats:
     """Three significant digits, and more where `change` would not show in those."""
     size = np.fmin(np.abs(numbers), change)
-    decimals = np.clip(np.nan_to_num(2 - np.floor(np.log10(size))), 0, 300)
+    decimals = np.fmin(np.fmax(2 - np.floor(np.log10(size)), 0), 300)
     rounded = np.rint(numbers * 10**decimals) / 10**decimals
     return np.where(np.abs(rounded) < math.inf, rounded, numbers) + 0.0

@@ -1,6 +1,8 @@
 """The command line: finds the commands, and turns expected failures into exit codes."""
 
+import gc
 import importlib
+import os
 import pkgutil
 import sys
 
@@ -24,8 +26,14 @@ for found in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # Each BLAS thread spins for a while as its library loads, and the kernels use none of them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and batches make objects by the thousand, which would set off a collection every 700.
+    gc.set_threshold(100_000)
     try:
         app()
     except StreamdetError as error:
         print(f"streamdet: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    finally:
+        gc.freeze()  # or the interpreter would search all of numba for garbage as it exits
