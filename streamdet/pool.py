@@ -21,6 +21,7 @@ from streamdet.detection.layout import (
     used_singles,
 )
 from streamdet.detection.stream import EVENT, Pool, walk
+from streamdet.detection.switching import busy_lines
 from streamdet.detection.work import allocate_work
 from streamdet.errors import UsageError
 from streamdet.outcomes import Census, CentreMap
@@ -120,6 +121,7 @@ class ModelPool:
             *allocate_work(plan[0]),
             np.zeros(512, FINDING),
             np.zeros(64, EVENT),
+            busy_lines(self.models.dtype),
         )
 
     @property

@@ -51,7 +51,7 @@ def enter_all(directory: Directory, statuses: Table, slots: Integers) -> None:
 @inlined
 def find(directory: Directory, statuses: Table, key: np.uint64) -> int:
     """The entity's slot, or SHARED if it has none."""
-    slot = int(directory.buckets[_bucket(directory, key)])
+    slot = int(directory.buckets[bucket_of(directory, key)])
     while slot != SHARED and statuses[slot].key != key:
         slot = directory.links[slot, _CHAIN]
     return slot
@@ -70,7 +70,7 @@ def vacancy(directory: Directory) -> int:
 
 @inlined
 def enter(directory: Directory, status: Record, slot: int) -> None:
-    bucket = _bucket(directory, status.key)
+    bucket = bucket_of(directory, status.key)
     directory.links[slot, _CHAIN] = directory.buckets[bucket]
     directory.buckets[bucket] = slot
     enqueue(directory, status, slot)
@@ -78,7 +78,7 @@ def enter(directory: Directory, status: Record, slot: int) -> None:
 
 @inlined
 def remove(directory: Directory, status: Record, slot: int) -> None:
-    links, bucket = directory.links, _bucket(directory, status.key)
+    links, bucket = directory.links, bucket_of(directory, status.key)
     before = directory.buckets[bucket]
     if before == slot:
         directory.buckets[bucket] = links[slot, _CHAIN]
@@ -108,5 +108,5 @@ def dequeue(directory: Directory, status: Record, slot: int) -> None:
 
 
 @inlined
-def _bucket(directory: Directory, key: np.uint64) -> int:
+def bucket_of(directory: Directory, key: np.uint64) -> int:
     return int(np.int64(key % np.uint64(len(directory.buckets))))

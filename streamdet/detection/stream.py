@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamdet.detection import entities
-from streamdet.detection.arrays import Doubles, Hashes, Record, Singles, Table
+from streamdet.detection.arrays import Doubles, Hashes, Integers, Record, Singles, Table
 from streamdet.detection.categories import count_categories, score_categories
 from streamdet.detection.change import (
     EXPIRED,
@@ -25,6 +25,7 @@ from streamdet.detection.hashing import NO_TEXT, uniform
 from streamdet.detection.layout import CATEGORY, Model, Rows, open_model, used_singles
 from streamdet.detection.learning import learn_window
 from streamdet.detection.scoring import assess
+from streamdet.detection.switching import fetch_entry, fetch_model, model_in
 from streamdet.detection.window import absorb
 from streamdet.detection.work import Work, open_work
 from streamdet.jit import driver, inlined, routine
@@ -61,6 +62,7 @@ class Pool(NamedTuple):
     work_doubles: Doubles
     findings: Table
     events: Table
+    busy_lines: Integers
 
 
 @driver
@@ -75,29 +77,36 @@ def walk(
     plan, partition = pool.plan[0], pool.partition[0]
     work = open_work(pool.work_singles[0], pool.work_doubles[0], plan)
     spare = open_work(pool.work_singles[1], pool.work_doubles[1], plan)
-    shared = model = judge = open_model(pool.rows, SHARED)
+    shared = open_model(pool.rows, SHARED)
     slot, found, events = SHARED, 0, 0
+    half = len(pool.busy_lines) // 2  # asked for all at once, the lines would stall the processor
     for i in range(len(values)):
         if found == len(pool.findings) or events + _EVENTS_A_RECORD > len(pool.events):
             return i, found, events
+        coming = SHARED
         time_s = times_s[i] if len(times_s) else math.nan
         partition.records += 1
         if plan.keyed:
             advance_clock(partition, time_s)
-            last_slot = slot
             slot, events = _visit(pool, keys[i] if len(keys) else np.uint64(NO_TEXT), i, events)
-            if slot != last_slot:
-                model = open_model(pool.rows, slot)
-                judge = shared if plan.frozen else model
+            if i + 1 < len(keys) and keys[i + 1] != keys[i]:
+                coming = entities.find(pool.directory, pool.rows.statuses, keys[i + 1])
+                fetch_entry(pool.rows, pool.directory, keys[i + 1 :])
         else:
-            model.status[0].records += 1
+            shared.status[0].records += 1
+        model = model_in(pool.rows, shared, slot)
+        judge = model_in(pool.rows, shared, SHARED if plan.frozen else slot)
         pool.directory.changed[slot] = True
         advance_clock(model.status[0], time_s)
         make_row(model, plan, pool.rules, values[i], time_s, work.row)
 
+        if coming != SHARED:
+            fetch_model(pool.rows, coming, pool.busy_lines[:half])
         score, cell = assess(judge, plan, work)
         if plan.categories:
             work.scores[CATEGORY] = score_categories(judge, plan, categories[i], work)
+        if coming != SHARED:
+            fetch_model(pool.rows, coming, pool.busy_lines[half:])
         if not math.isnan(score):
             if max(score, work.scores[CATEGORY]) > 1:
                 finding = pool.findings[found]
