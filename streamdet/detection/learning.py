@@ -84,7 +84,7 @@ def _learn_sample(
     fit_tails(model, squashed, present, keep)
     if plan.stage == STREAMING:
         seed = int(np.int64(mix(plan.seed, model.status[0].windows)))
-        add_window(model, scaled, squashed, min(plan.k, max(rows // 6, 1)), seed)
+        add_window(model, scaled, squashed, max(plan.k * rows // SAMPLE_ROWS, 1), seed)
     index_centres(model)
     _fit_residuals(model, work, scaled, squashed, present, gain)
     map_regions(model)

@@ -112,6 +112,12 @@ def test_misuse_is_named(call, cause):
         call(detector)
 
 
+def test_k_counts_beyond_its_default():
+    rows = np.random.default_rng(0).normal(size=(1000, 4))
+    usual, finer = (Detector(k=k).process(rows).score[-100:] for k in (16, 48))
+    assert not np.array_equal(usual, finer)
+
+
 def test_control_characters_stay_text():
     assert printable("pump\x1b[2J\n°C") == "pump\\x1b[2J\\n°C"
 
