@@ -2,7 +2,7 @@
 
 Thousands of models fit in no cache, and a record reads about a hundred lines of its own. Asked for
 ahead and together, they come in a fraction of the time that they take one after another. Nothing
-here changes a result. The plain functions run under NUMBA_DISABLE_JIT, and intrinsics otherwise.
+here changes a result. Numba has no words for the two operations at the end, so they are LLVM's.
 """
 
 from typing import Any
@@ -11,12 +11,12 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic
 
 from streamdet.detection import entities
 from streamdet.detection.arrays import Hashes, Integers
 from streamdet.detection.entities import Directory
-from streamdet.detection.layout import STATUS, Model, Rows, open_model
+from streamdet.detection.layout import STATUS, Model, Rows
 from streamdet.jit import inlined
 
 _LINE_BYTES = 64
@@ -57,13 +57,10 @@ def fetch_model(rows: Rows, slot: int, lines: Integers) -> None:
         _prefetch(rows.singles[slot], place)
 
 
+@inlined
 def model_in(rows: Rows, first: Model, slot: int) -> Model:
-    """`open_model`, given the model in slot 0. Compiled, it only moves that model's pointers."""
-    return open_model(rows, slot)
-
-
-def _prefetch(values: Any, byte: int) -> None:
-    """A hint to load the line so far past the start of `values`. It cannot fault."""
+    """What `open_model` would give, by moving the pointers of the model in slot 0."""
+    return _moved(first, slot * _STATUS_BYTES, slot * rows.singles.strides[0])  # type: ignore[no-any-return]
 
 
 def _past(builder: Any, pointer: Any, distance: Any) -> Any:
@@ -71,7 +68,9 @@ def _past(builder: Any, pointer: Any, distance: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _hint(_typing: Any, values: Any, _byte: Any) -> Any:
+def _prefetch(_typing: Any, values: Any, _byte: Any) -> Any:
+    """A hint to load the line so far past the start of `values`. It cannot fault."""
+
     def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         start = context.make_array(values)(context, builder, arguments[0]).data
         number, pointer = cgutils.int32_t, cgutils.voidptr_t
@@ -87,6 +86,8 @@ def _hint(_typing: Any, values: Any, _byte: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _moved(_typing: Any, model: Any, _status_bytes: Any, _row_bytes: Any) -> Any:
+    """The model with every view moved along. The pool, not the views, keeps the memory alive."""
+
     def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         whole, status_bytes, row_bytes = arguments
         parts = []
@@ -99,15 +100,3 @@ def _moved(_typing: Any, model: Any, _status_bytes: Any, _row_bytes: Any) -> Any
         return context.make_tuple(builder, model, parts)
 
     return model(model, types.intp, types.intp), build
-
-
-@overload(_prefetch, inline="always")
-def _compiled_prefetch(values, byte):  # type: ignore[no-untyped-def]
-    return lambda values, byte: _hint(values, byte)
-
-
-@overload(model_in, inline="always")
-def _compiled_model_in(rows, first, slot):  # type: ignore[no-untyped-def]
-    return lambda rows, first, slot: _moved(
-        first, slot * _STATUS_BYTES, slot * rows.singles.strides[0]
-    )
