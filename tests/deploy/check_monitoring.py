@@ -10,10 +10,13 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import urlencode
 
+import msgspec
 import pytest
 import yaml
+from confluent_kafka import Producer
 
 from streamdet.config.job import DEFAULT_METRICS_PORT
+from streamdet.demo.plant import PUMPS, Plant
 from tests.deploy.aids import DASHBOARD, RULES, compose_services, mounted, output_of
 from tests.deploy.check_chart import EVERYTHING, LEAST, only, render
 from tests.kafka.conftest import http_get, wait_until
@@ -35,15 +38,15 @@ def compose_broker():
 
 
 class Stack:
-    def __init__(self, folder, exits):
-        self.folder, self._exits = folder, exits
+    def __init__(self, folder, brokers, exits):
+        self.folder, self.brokers, self._exits = folder, brokers, exits
         self.worker_port, self.prometheus_port = free_port(), free_port()
         self.processes = {}
 
-    def start_job(self, broker):
+    def start_job(self):
         producer, worker = compose_services()["producer"], compose_services()["worker"]
         settings = yaml.safe_load(mounted("worker")[worker["command"][-1]].read_text())
-        settings["kafka"]["bootstrap.servers"] = broker.address
+        settings["kafka"]["bootstrap.servers"] = self.brokers
         settings["metrics"] = {"host": "127.0.0.1", "port": self.worker_port}
         (self.folder / "settings.yaml").write_text(yaml.safe_dump(settings))
         ready = self.folder / "ready"
@@ -97,6 +100,11 @@ class Stack:
             points = [point for series in found["result"] for point in series["values"]]
         return [float(value) for _, value in points if math.isfinite(float(value))]
 
+    def alerts(self):
+        """Pending ones included."""
+        labels = [alert["labels"] for alert in self.ask("alerts")["alerts"]]
+        return [(alert["alertname"], alert.get("name")) for alert in labels]
+
     def _start(self, name, command):
         self.processes[name] = self._exits.enter_context(running(command, self.folder, name))
 
@@ -120,9 +128,9 @@ def filled(expression):
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
     with compose_broker() as broker, ExitStack() as exits:
-        stack = Stack(tmp_path_factory.mktemp("stack"), exits)
+        stack = Stack(tmp_path_factory.mktemp("stack"), broker.address, exits)
         stack.start_prometheus()
-        stack.start_job(broker)
+        stack.start_job()
         stack.wait(lambda: stack.numbers("rate(streamdet_alert_fields_total[1m]) > 0"))
         yield stack
 
@@ -167,13 +175,18 @@ def test_promtool_passes_the_metrics(stack):
     output_of("promtool", "check", "metrics", input=text)
 
 
-def test_the_rules_run_and_find_no_fault_in_the_worker(stack):
+def test_an_incident_sets_off_its_rule_and_no_other(stack):
+    plant, producer = Plant(), Producer({"bootstrap.servers": stack.brokers})
+    readings = [plant.read() for _ in range(1000 * PUMPS)][::PUMPS]
+    for reading in readings[-50:]:
+        reading.temp_c += 100
+    for reading in readings:
+        reading.pump = "spare"
+        producer.produce("pumps", msgspec.json.encode(reading), partition=0)
+    assert producer.flush(60) == 0
+    stack.wait(lambda: stack.alerts() == [("StreamdetIncidentOpen", "pumps")])
     (group,) = stack.ask("rules")["groups"]
     assert {rule["health"] for rule in group["rules"]} == {"ok"}
-    expressions = {rule["name"]: rule["query"] for rule in group["rules"]}
-    stack.wait(lambda: stack.numbers(expressions["StreamdetIncidentOpen"], instant=False))
-    del expressions["StreamdetIncidentOpen"]
-    assert [name for name, query in expressions.items() if stack.numbers(query)] == []
 
 
 def test_the_charts_scaling_query_gives_one_number(stack):
@@ -186,9 +199,4 @@ def test_a_stopped_worker_is_seen_as_down(stack):
     worker = stack.processes.pop("worker")
     worker.terminate()
     assert worker.wait(60) == 0
-
-    def down():
-        alerts = [alert["labels"] for alert in stack.ask("alerts")["alerts"]]
-        return any(a["alertname"] == "StreamdetDown" and a.get("name") == "pumps" for a in alerts)
-
-    assert stack.wait(down)
+    stack.wait(lambda: ("StreamdetDown", "pumps") in stack.alerts())
