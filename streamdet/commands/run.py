@@ -1,6 +1,5 @@
 """`streamdet run`: the worker."""
 
-import gc
 import signal
 from typing import Annotated
 
@@ -35,6 +34,4 @@ def run(
 
     signal.signal(signal.SIGTERM, stop)
     signal.signal(signal.SIGINT, stop)
-    # A batch is thousands of short-lived objects, which would set off a collection every 700.
-    gc.set_threshold(100_000)
     worker.run()
