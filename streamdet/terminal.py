@@ -30,12 +30,25 @@ def compiling() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _without_blas() -> Iterator[None]:
+    """Numba looks for SciPy's BLAS, which no kernel uses, and finding it is a tenth of a start."""
+    name = "scipy.linalg.cython_blas"
+    is_hidden = sys.modules.setdefault(name, None) is None  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if is_hidden:
+            sys.modules.pop(name, None)
+
+
 def ready_kernels() -> None:
     """Load the kernels, or compile them with progress shown."""
     from streamdet.engine import kernels_cached, warm_kernels
 
     if kernels_cached():
-        warm_kernels()
+        with _without_blas():
+            warm_kernels()
     else:
         with compiling():
             warm_kernels()

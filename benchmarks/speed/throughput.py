@@ -137,8 +137,10 @@ def measure(bench: Bench, rows: Collection[str]) -> Iterator[Result]:
         side = sides[name]
         few = OPENING_RECORDS // side.source.records_each
         all_ = few + bench.scaled(side.messages)
-        start_s, whole_s = (side.read(topic(side.source, n), n).cpu_s for n in (few, all_))
-        tell(f"{name}: {whole_s:.2f} s of CPU, {start_s:.2f} s of them to start and stop")
+        short, whole = (side.read(topic(side.source, n), n) for n in (few, all_))
+        start_s, whole_s = short.cpu_s, whole.cpu_s
+        alerts = f"; {totals[3]} alerts" if (totals := _TOTALS.search(whole.log)) else ""
+        tell(f"{name}: {whole_s:.2f} s of CPU, {start_s:.2f} s of them to start and stop{alerts}")
         if whole_s <= start_s:
             raise BenchmarkError(f"the run of {name} is too short to time; raise --scale")
         return (all_ - few) * side.source.records_each / (whole_s - start_s)
