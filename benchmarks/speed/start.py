@@ -1,9 +1,11 @@
 """What it costs to start, with and without compiled kernels."""
 
+import compileall
 import sys
 import time
 from collections.abc import Iterator
 
+from benchmarks.peers import ROOT
 from benchmarks.speed import messages
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.processes import STREAMDET, run, running
@@ -15,6 +17,8 @@ _PROGRESS_WITHIN_S = 10
 
 
 def start(bench: Bench) -> Iterator[Result]:
+    # pip does this for every installed package, but not for an editable one.
+    compileall.compile_dir(ROOT / "streamdet", quiet=1)
     topic = bench.topic_of(messages.clean(OPENING_RECORDS))
     found = bench.medians(
         {
