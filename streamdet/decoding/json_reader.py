@@ -2,18 +2,21 @@
 
 import codecs
 import re
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from streamdet.decoding.layout import Rows
+from streamdet.decoding.layout import Rows, concatenate
 from streamdet.decoding.readers import Quick, Reader
 from streamdet.decoding.refusals import MAX_DEPTH, MAX_MESSAGE_BYTES, Unusable
 from streamdet.decoding.shapes import too_deep
 from streamdet.decoding.typed import MISFITS, Template, attempt
 from streamdet.records import Headers, Messages
 
+_SLICE_BYTES = 2**17
+"""The objects parsed from this much text stay in the processor's cache until they are packed."""
 _ANY = msgspec.json.Decoder(float_hook=float)
 _BARE = re.compile(rb'((?:"(?:[^"\\]++|\\.)*+"?|[^"NI-]++|-(?!I))*+)(NaN|-?Infinity|.|\Z)', re.S)
 _SPELLED = {b"NaN": b"null", b"Infinity": b"1e999", b"-Infinity": b"-1e999"}
@@ -42,9 +45,7 @@ class JsonReader(Reader):
     def _quick(self, template: Template) -> Quick:
         decode = msgspec.json.Decoder(template.type, strict=False).decode
 
-        def read(messages: Messages) -> tuple[Rows | None, list[int]]:
-            values = _within_limits(messages)
-
+        def read_slice(values: list[bytes]) -> tuple[Rows | None, list[int]]:
             def with_nulls(place: int) -> Any:
                 respelled = _with_nulls(values[place])
                 try:
@@ -53,6 +54,17 @@ class JsonReader(Reader):
                     return template.blank
 
             return template.read(attempt(map(decode, values), with_nulls))
+
+        def read(messages: Messages) -> tuple[Rows | None, list[int]]:
+            values = _within_limits(messages)
+            step = 1 + _SLICE_BYTES // max(len(values[0]), len(values[-1]), 1)
+            parts, left = [], []
+            for start in range(0, len(values), step):
+                rows, places = read_slice(values[start : start + step])
+                left += [start + place for place in places]
+                if rows is not None:
+                    parts.append(replace(rows, messages=start + rows.messages))
+            return (concatenate(parts) if parts else None), left
 
         return read
 

@@ -75,18 +75,27 @@ class Rows:
         return Rows(self.values.take(rows, axis=0), self.messages[rows], indexes, {**labels})
 
 
-def merge(parts: Sequence[Rows]) -> Rows:
-    """All the rows, in the order of their messages and of their places within them."""
-    messages = np.concatenate([part.messages for part in parts])
-    indexes = np.concatenate(
-        [np.zeros_like(part.messages) if part.indexes is None else part.indexes for part in parts]
-    )
+def concatenate(parts: Sequence[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    indexes = None
+    if any(part.indexes is not None for part in parts):
+        indexes = np.concatenate(
+            [np.zeros_like(p.messages) if p.indexes is None else p.indexes for p in parts]
+        )
     labels: dict[str, Sequence[object]] = {
         name: list(chain.from_iterable(part.labels[name] for part in parts))
         for name in parts[0].labels
     }
-    joined = Rows(np.concatenate([part.values for part in parts]), messages, indexes, labels)
-    return joined.take(np.argsort(messages << 32 | indexes, kind="stable"))
+    values = np.concatenate([part.values for part in parts])
+    return Rows(values, np.concatenate([part.messages for part in parts]), indexes, labels)
+
+
+def merge(parts: Sequence[Rows]) -> Rows:
+    """All the rows, in the order of their messages and of their places within them."""
+    joined = concatenate(parts)
+    order = joined.messages << 32 | (0 if joined.indexes is None else joined.indexes)
+    return joined.take(np.argsort(order, kind="stable"))
 
 
 def spread(counts: Ints) -> tuple[Ints, Ints]:

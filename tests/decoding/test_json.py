@@ -15,6 +15,7 @@ from streamdet.decoding.json_reader import JsonReader, parse_json
 from streamdet.decoding.refusals import MAX_DEPTH, MAX_MESSAGE_BYTES
 from streamdet.records import Messages
 from tests.decoding.samples import NAMES, decode, encoded, readings, vectors
+from tools.fuzz import trace
 
 quick = settings(derandomize=True, deadline=None, max_examples=100, database=None)
 
@@ -227,3 +228,12 @@ def test_the_quick_path_agrees_with_the_general_one(odd):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(opening, "_usual_paths", lambda *_: {})
         assert decode(messages, key="site", time="at") == usual
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_batch_of_many_slices_reads_as_its_messages_do_singly(listed):
+    rows = [{"site": f"s{n % 7}", "note": "x" * 2000, **row} for n, row in enumerate(readings(400))]
+    values = encoded([[row, row] if listed else row for row in rows])
+    values[150::37] = [b"{"] * len(values[150::37])
+    keyed = InputSettings(key="site")
+    assert trace(values, keyed) == trace(values, keyed, size=1)
