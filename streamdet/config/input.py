@@ -1,5 +1,6 @@
 """Settings that say how to read records."""
 
+from collections.abc import Iterable
 from typing import Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
@@ -45,6 +46,16 @@ class InputSettings(Section):
     time: str | None = None
     """The field with the event time, `kafka` (a topic's default), or `none` to count records."""
     registry: RegistrySettings = RegistrySettings()
+    _counters: frozenset[str] | None = frozenset()
+
+    def with_counters(self, names: Iterable[str] | None) -> Self:
+        """A copy that keeps these fields however they rise; None keeps every one."""
+        copy = self.model_copy()
+        copy._counters = None if names is None else frozenset(names)
+        return copy
+
+    def is_counter(self, name: str) -> bool:
+        return self._counters is None or name in self._counters
 
     @property
     def needs_registry(self) -> bool:

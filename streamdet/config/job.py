@@ -83,3 +83,10 @@ class Settings(Section):
     def _keep_guarantees(cls, client: dict[str, ClientValue]) -> dict[str, ClientValue]:
         refuse_unsafe(client)
         return client
+
+    @model_validator(mode="after")
+    def _share_counters(self) -> Self:
+        """Fields are chosen from the input settings alone, and a counter must be among them."""
+        counters = [name for name, rule in self.detector.rules.items() if rule.counter]
+        object.__setattr__(self, "input", self.input.with_counters(counters))
+        return self

@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from streamdet.config.input import MAX_FIELDS
-from streamdet.decoding.bookkeeping import RARE
+from streamdet.decoding.bookkeeping import RARE, number_or_nan
 from streamdet.decoding.choice import Choice
 from streamdet.decoding.refusals import listed
 from streamdet.decoding.shapes import Record
-from streamdet.decoding.values import to_number
 from streamdet.records import Floats
 
 VANISHED_AFTER_RECORDS = 200
@@ -61,7 +60,4 @@ class FieldChanges:
 
 
 def _is_number(cell: object) -> bool:
-    try:
-        return not math.isnan(to_number(cell))
-    except ValueError:
-        return False
+    return not math.isnan(number_or_nan(cell))

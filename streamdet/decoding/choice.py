@@ -11,14 +11,25 @@ import msgspec
 import numpy as np
 
 from streamdet.config.input import MAX_FIELDS, InputSettings
-from streamdet.decoding.bookkeeping import WRAPPER, why_left_out
+from streamdet.decoding.bookkeeping import (
+    TEXT,
+    TOTAL,
+    WRAPPER,
+    Course,
+    is_switch,
+    needs_steps,
+    why_left_out,
+)
 from streamdet.decoding.refusals import listed
 from streamdet.decoding.shapes import WRAPPER_PREFIXES
-from streamdet.decoding.values import to_times
+from streamdet.decoding.values import to_key, to_times
 from streamdet.errors import UsageError
-from streamdet.records import Fields
+from streamdet.records import Fields, Ints
 
 OPENING_RECORDS = 64
+LONGEST_OPENING = 16_384
+_RETURNS = 32
+"""Records of an entity seen before, which it takes to tell a total from a measurement."""
 _MOST_SPELLING_CHECKS = 8
 Row = Mapping[str, object]
 
@@ -36,6 +47,8 @@ class Choice(msgspec.Struct, frozen=True):
     """Why each other field is not scored."""
     notices: tuple[str, ...]
     """Sentences to log: the description, then any doubts about the settings."""
+    switches: tuple[str, ...] = ()
+    """The numeric fields that hold words such as yes and off."""
 
     @property
     def description(self) -> list[str]:
@@ -50,12 +63,15 @@ def choose_fields(
     fields: Fields | None = None,
     table: bool = False,
     wrapper: Collection[str] = (),
+    message_keys: Sequence[object] | None = None,
 ) -> Choice:
     """Apply the settings to flat opening rows. Raises UsageError where they cannot be right.
 
     `extra` is a field to read but not score, `fields` a choice made before, and `wrapper` the
     cells that only describe records. In a `table`, a column that is absent now always will be.
+    Rows past the first OPENING_RECORDS only show how each entity's values move.
     """
+    longer, rows = rows, rows[:OPENING_RECORDS]
     names = _Names(rows, table)
     key = names.one("input.key", None if settings.key == "kafka" else settings.key)
     time = names.one("input.time", None if settings.time in ("kafka", "none") else settings.time)
@@ -71,8 +87,18 @@ def choose_fields(
     taken |= {name: why for name, why in _roles(key, time, extra) if name}
     wanted = fields.numeric if fields else settings.fields
     if wanted is None:
+        keys = [row.get(key) for row in longer] if key else message_keys
+        entities = _entity_numbers(keys) if keys else None
+
+        def judged(name: str, cells: list[object]) -> str | None:
+            course = None
+            if entities is not None:
+                course = Course([row.get(name) for row in longer[: len(entities)]], entities)
+            why = why_left_out(name, cells, len(rows), course)
+            return None if settings.is_counter(name) and why != TEXT else why
+
         reasons = {
-            name: taken.get(name) or why_left_out(name, cells, len(rows))
+            name: taken.get(name) or judged(name, cells)
             for name, cells in names.cells.items()
             if name not in categories
         }
@@ -86,7 +112,45 @@ def choose_fields(
     _require_numbers(numeric, left_out)
     chosen = fields or Fields(tuple(numeric.values()), tuple(categories.values()))
     notices = (*_describe(chosen, left_out), *names.notices)
-    return Choice(chosen, tuple(numeric), tuple(categories), key, time, extra, left_out, notices)
+    switches = tuple(name for name in numeric if is_switch(names.cells.get(name, ())))
+    return Choice(
+        chosen, tuple(numeric), tuple(categories), key, time, extra, left_out, notices, switches
+    )
+
+
+def awaited_entity(row: Row, settings: InputSettings, message_key: object = None) -> str | None:
+    """The row's entity, if its later records are needed to judge one of the row's fields."""
+    if settings.key is None or settings.fields is not None:
+        return None
+    doubtful = [name for name, cell in row.items() if needs_steps(name, cell)]
+    if not doubtful:
+        return None
+    names = _Names([row], table=False)
+    named = (settings.key, settings.time or "", *settings.ignore, *settings.categories)
+    settled = {field for name in named for field in names.find(name)}
+    if all(name in settled or settings.is_counter(name) for name in doubtful):
+        return None
+    if settings.key == "kafka":
+        return to_key(message_key)
+    return next((to_key(row[field]) for field in names.find(settings.key)), None)
+
+
+def is_long_enough(records: int, awaited: Sequence[str]) -> bool:
+    """Whether an opening can settle the fields, given its rows' `awaited_entity`."""
+    is_stray = len(awaited) < records / 10
+    have_returned = len(awaited) - len(set(awaited)) >= _RETURNS
+    return records >= (OPENING_RECORDS if is_stray or have_returned else LONGEST_OPENING)
+
+
+def _entity_numbers(keys: Sequence[object]) -> Ints:
+    """Each row's entity, up to the row at which enough of them have returned."""
+    known: dict[str | None, int] = {}
+    numbers: list[int] = []
+    for key in keys[:LONGEST_OPENING]:
+        numbers.append(known.setdefault(to_key(key), len(known)))
+        if len(numbers) >= max(OPENING_RECORDS, len(known) + _RETURNS):
+            break
+    return np.array(numbers, np.int64)
 
 
 def _roles(key: str | None, time: str | None, extra: str | None) -> list[tuple[str | None, str]]:
@@ -104,7 +168,7 @@ class _Names:
         self.notices: list[str] = []
         self._table = table
 
-    def _find(self, name: str) -> list[str]:
+    def find(self, name: str) -> list[str]:
         """The field of this name, or all the fields inside it."""
         if name in self.cells:
             return [name]
@@ -136,7 +200,7 @@ class _Names:
     def one(self, setting: str, name: str | None) -> str | None:
         if name is None:
             return None
-        found = self._find(name)
+        found = self.find(name)
         if len(found) != 1:
             raise self._absent(setting, name, found or self._near(name))
         return found[0]
@@ -146,7 +210,7 @@ class _Names:
         chosen: dict[str, str] = {}
         unseen: list[str] = []
         for name in wanted:
-            found = self._find(name)
+            found = self.find(name)
             if not found:
                 # A rare field may be listed for the very reason that the opening lacks it.
                 near = self._near(name) if len(unseen) < _MOST_SPELLING_CHECKS else []
@@ -167,7 +231,7 @@ class _Names:
     def ignored(self, wanted: Iterable[str]) -> list[str]:
         fields = []
         for name in wanted:
-            found = self._find(name)
+            found = self.find(name)
             if not found and self._table:
                 raise self._absent("input.ignore", name, self._near(name))
             if not found:
@@ -202,7 +266,7 @@ def _require_numbers(numeric: Collection[str], left_out: dict[str, str]) -> None
     if not numeric:
         raise UsageError(
             f"The opening records have no measurement to score ({_grouped(left_out)}); "
-            "name the numeric fields in input.fields."
+            f"name the numeric fields in input.fields. {counter_advice(left_out)}".rstrip()
         )
     if len(numeric) > MAX_FIELDS:
         raise UsageError(
@@ -218,6 +282,15 @@ def by_reason(left_out: dict[str, str]) -> dict[str, list[str]]:
     return names
 
 
+def counter_advice(left_out: dict[str, str]) -> str:
+    """How to score the running totals, or nothing if there are none."""
+    totals = by_reason(left_out).get(TOTAL)
+    if not totals:
+        return ""
+    name = listed(totals) if len(totals) == 1 else "FIELD"
+    return f"Set detector.rules.{name}.counter to true to score a running total's rate."
+
+
 def _grouped(left_out: dict[str, str]) -> str:
     return "; ".join(f"{listed(names)}: {why}" for why, names in by_reason(left_out).items())
 
@@ -228,5 +301,5 @@ def _describe(fields: Fields, left_out: dict[str, str]) -> list[str]:
     if fields.categories:
         notices.append(f"Scoring by rarity: {listed(fields.categories)}.")
     if left_out:
-        notices.append(f"Left out {_grouped(left_out)}.")
+        notices.append(f"Left out {_grouped(left_out)}. {counter_advice(left_out)}".rstrip())
     return notices

@@ -8,6 +8,7 @@ from itertools import chain
 import msgspec
 import numpy as np
 
+from streamdet.decoding.bookkeeping import RARE, number_or_nan
 from streamdet.decoding.choice import Choice
 from streamdet.decoding.refusals import MAX_MESSAGE_VALUES, Unusable, listed
 from streamdet.decoding.shapes import Path, Record
@@ -51,8 +52,24 @@ class Layout(msgspec.Struct, frozen=True):
             raise Unusable("value", f"The field {name} is not a number.") from None
         if all(map(math.isnan, row)):
             scored = listed(self.choice.fields.numeric, 4)
-            raise Unusable("empty", f"The record has no value for any scored field ({scored}).")
+            reason = f"The record has no value for any scored field ({scored})."
+            if others := self._other_numbers(record):
+                reason += (
+                    f" It has {listed(others, 4)}; to score those too, list all in input.fields."
+                )
+            raise Unusable("empty", reason)
         return row
+
+    def _other_numbers(self, record: Record) -> list[str]:
+        """The numeric fields that the opening lacked, as those of another type of device."""
+        return [
+            name
+            for name, cell in record.cells.items()
+            if self.choice.left_out.get(name, RARE) == RARE
+            and name not in record.wrapper
+            and name not in self.choice.categories
+            and not math.isnan(number_or_nan(cell))
+        ]
 
 
 def wrong_length(found: int | None, expected: int) -> Unusable:

@@ -10,7 +10,13 @@ import msgspec
 import numpy as np
 
 from streamdet.config.input import InputSettings
-from streamdet.decoding.choice import OPENING_RECORDS, choose_fields
+from streamdet.decoding.choice import (
+    LONGEST_OPENING,
+    OPENING_RECORDS,
+    awaited_entity,
+    choose_fields,
+    is_long_enough,
+)
 from streamdet.decoding.layout import Layout, wrong_length
 from streamdet.decoding.readers import Reader
 from streamdet.decoding.refusals import MAX_MESSAGE_BYTES, Unusable
@@ -20,6 +26,7 @@ from streamdet.errors import UsageError
 from streamdet.records import Fields, Messages
 
 _COMPARISONS_PER_GENERAL_CELL = 128
+_SMALL_MESSAGE_BYTES = 2**16
 
 
 class Held(msgspec.Struct, frozen=True):
@@ -32,6 +39,8 @@ class Held(msgspec.Struct, frozen=True):
     headers: list[tuple[str, bytes | None]]
     records: int
     """Its records that count towards the opening; 0 if it was held under another format."""
+    awaited: tuple[str, ...] = ()
+    """The entities whose later records are needed to judge a field of this message."""
 
 
 def hold(messages: Messages, place: int, reader: Reader) -> Held | None:
@@ -45,10 +54,13 @@ def hold(messages: Messages, place: int, reader: Reader) -> Held | None:
         if name == "__value_schema_id"
     ]
     items = reader.items(value, headers)[1]
-    records, refusal = 0, None
+    key = messages.keys[place] if messages.keys else None
+    records, refusal, entities = 0, None, []
     for item in items:
         try:
-            records += _candidate(item, reader.settings) is not None
+            if record := _candidate(item, reader.settings):
+                records += 1
+                entities.append(awaited_entity(record.cells, reader.settings, key))
         except Unusable as unusable:
             refusal = refusal or unusable
         if records == OPENING_RECORDS:
@@ -56,8 +68,8 @@ def hold(messages: Messages, place: int, reader: Reader) -> Held | None:
     if not records and refusal:
         raise refusal
     timestamp_s = math.nan if messages.timestamps_s is None else messages.timestamps_s[place]
-    key = messages.keys[place] if messages.keys else None
-    held = Held(value, int(messages.offsets[place]), float(timestamp_s), key, headers, records)
+    offset, awaited = int(messages.offsets[place]), tuple(filter(None, entities))
+    held = Held(value, offset, float(timestamp_s), key, headers, records, awaited)
     return held if records else None
 
 
@@ -79,9 +91,13 @@ def _candidate(
 
 
 def is_enough(held: Sequence[Held]) -> bool:
+    is_long = len(held) > OPENING_RECORDS and held[-1].awaited
+    if is_long and len(held) % OPENING_RECORDS and len(held[-1].value) < _SMALL_MESSAGE_BYTES:
+        return False  # counting after every message would take quadratic time
     records = sum(message.records for message in held)
+    awaited = [entity for message in held for entity in message.awaited]
     size = sum(len(message.value) for message in held)
-    return records >= OPENING_RECORDS or size >= MAX_MESSAGE_BYTES
+    return is_long_enough(records, awaited) or size >= MAX_MESSAGE_BYTES
 
 
 def is_complete(message: Held, reader: Reader, fields: Fields, extra: str | None) -> bool:
@@ -109,6 +125,7 @@ class _Sample(NamedTuple):
     record: Record
     route: Path | None
     paths: dict[str, Path]
+    key: bytes | None
 
 
 def settle(
@@ -116,16 +133,19 @@ def settle(
 ) -> Layout:
     """Choose the fields, and note where most of the opening records keep them."""
     reader.review([message.value for message in held if message.records])
-    samples = _samples(held, reader)
+    longer = _samples(held, reader)
+    samples = longer[:OPENING_RECORDS]
     widths = Counter(sample.record.width for sample in samples)
     width = widths.most_common(1)[0][0]
     samples = [sample for sample in samples if sample.record.width == width]
+    longer = [sample for sample in longer if sample.record.width == width]
     choice = choose_fields(
-        [leaves(sample.record.cells) for sample in samples],
+        [leaves(sample.record.cells) for sample in longer],
         reader.settings,
         extra=extra,
         fields=fields,
         wrapper={name for sample in samples for name in sample.record.wrapper},
+        message_keys=[sample.key for sample in longer] if reader.settings.key == "kafka" else None,
     )
     route = Counter(sample.route for sample in samples).most_common(1)[0][0]
     layout = Layout(choice, width, route, {})
@@ -167,6 +187,7 @@ def _is_wide_and_unordered(paths: dict[str, Path], samples: list[_Sample]) -> bo
 
 def _samples(held: Sequence[Held], reader: Reader) -> list[_Sample]:
     samples = []
+    most = LONGEST_OPENING if any(message.awaited for message in held) else OPENING_RECORDS
     for message in (message for message in held if message.records):
         route, items = reader.items(message.value, message.headers)
         for item in items:
@@ -176,7 +197,7 @@ def _samples(held: Sequence[Held], reader: Reader) -> list[_Sample]:
             except Unusable:
                 continue
             if record is not None:
-                samples.append(_Sample(record, route, paths))
-            if len(samples) == OPENING_RECORDS:
+                samples.append(_Sample(record, route, paths, message.key))
+            if len(samples) == most:
                 return samples
     return samples

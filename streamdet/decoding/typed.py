@@ -8,10 +8,11 @@ Whatever does not fit is left for the general path, which alone rejects.
 import math
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Enum
 from functools import partial
 from itertools import chain, starmap
 from operator import attrgetter, itemgetter
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -19,10 +20,21 @@ from msgspec.structs import astuple
 
 from streamdet.decoding.layout import Layout, Rows, spread
 from streamdet.decoding.shapes import Path
+from streamdet.decoding.values import TRUTH_WORDS
 from streamdet.records import Bools, Floats
 
 MISFITS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, struct.error)
 Tree = dict[Any, Any]
+
+
+class _Word(Enum):
+    def __float__(self) -> float:
+        return TRUTH_WORDS[self._value_.lower()]
+
+
+_SPELLINGS = {case(word) for word in TRUTH_WORDS for case in (str.lower, str.upper, str.title)}
+_SWITCH: Any = cast(Any, _Word)("Switch", {word: word for word in sorted(_SPELLINGS)})
+"""Only for fields that hold such words, since a member of this type takes no number as text."""
 
 
 def attempt(results: Iterator[Any], repair: Callable[[int], Any]) -> list[Any]:
@@ -40,7 +52,14 @@ def attempt(results: Iterator[Any], repair: Callable[[int], Any]) -> list[Any]:
 class _Node:
     """One object or array of the record. Its struct has the numbers first, to be packed whole."""
 
-    def __init__(self, tree: Tree, columns: dict[str, int], labels: set[str], width: int | None):
+    def __init__(
+        self,
+        tree: Tree,
+        columns: dict[str, int],
+        labels: set[str],
+        switches: set[str],
+        width: int | None,
+    ):
         positional = isinstance(next(iter(tree)), int)
         if positional:
             tree = {place: tree.get(place) for place in range(width or max(tree) + 1)}
@@ -57,8 +76,10 @@ class _Node:
             slot, leaf = f"m{place}", tree[step]
             member: tuple[Any, ...] = (slot, Any, None)
             if isinstance(leaf, dict):
-                child = self._children[slot] = _Node(leaf, columns, labels, None)
+                child = self._children[slot] = _Node(leaf, columns, labels, switches, None)
                 member = (slot, child.type, child.blank)
+            elif leaf in switches:
+                member = (slot, float | bool | _SWITCH | None, math.nan)
             elif leaf in columns:
                 member = (slot, float | bool | None, math.nan)
             elif leaf in labels:
@@ -131,7 +152,8 @@ class Template:
             raise ValueError("a field has two roles, or no path")
         if layout.width and any(not isinstance(path[0], int) for path in layout.paths.values()):
             raise ValueError("a wrapped array's length would go unchecked")
-        self._root = _Node(_tree(layout.paths), columns, labels, layout.width)
+        switches = set(layout.choice.switches)
+        self._root = _Node(_tree(layout.paths), columns, labels, switches, layout.width)
         self._layout = layout
         self.type: Any = self._root.type
         self.blank: Any = self._root.blank

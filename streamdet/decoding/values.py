@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -13,7 +14,9 @@ from streamdet.records import Floats
 
 MISSING_WORDS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "nil", "none", "null", "\\n"})
 MAX_KEY_CHARS = 256
-_TRUTH = {"true": 1.0, "false": 0.0}
+TRUTH_WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "on": 1.0, "off": 0.0}
+_ZONE_NAME = re.compile(r"(Z|[-+]\d\d:\d\d)\[[^]]+\]$")
+"""As Java's ZonedDateTime ends. The offset before the name says all that is needed."""
 _EPOCH = datetime(1970, 1, 1)
 _EPOCH_UTC = _EPOCH.replace(tzinfo=UTC)
 _YEAR_10000_S = 253_402_300_800
@@ -44,8 +47,8 @@ def _text_to_number(text: str) -> float:
         word = text.strip().lower()
         if word in MISSING_WORDS:
             return math.nan
-        if word in _TRUTH:
-            return _TRUTH[word]
+        if word in TRUTH_WORDS:
+            return TRUTH_WORDS[word]
     raise ValueError("not a number")
 
 
@@ -107,7 +110,7 @@ def date_seconds(cell: object) -> float:
         except ValueError:
             try:
                 tidied = cast(str, cell).strip().upper().replace("/", "-").removesuffix(" UTC")
-                cell = datetime.fromisoformat(tidied)
+                cell = datetime.fromisoformat(_ZONE_NAME.sub(r"\1", tidied))
             except ValueError:
                 return math.nan
     if isinstance(cell, datetime):

@@ -9,7 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamdet.config.input import InputSettings
-from streamdet.decoding.choice import OPENING_RECORDS, Choice, choose_fields
+from streamdet.decoding.choice import (
+    OPENING_RECORDS,
+    Choice,
+    awaited_entity,
+    choose_fields,
+    is_long_enough,
+)
 from streamdet.decoding.values import to_key
 from streamdet.errors import UsageError
 from streamdet.files.chunks import Spelling
@@ -18,6 +24,8 @@ from streamdet.files.numbers import POINT, NumberReader, is_missing, is_text, lo
 from streamdet.files.source import Source
 from streamdet.files.tables import Rows, Table
 from streamdet.records import Fields, Floats, Ints
+
+_MOST_OPENING_CELLS = 2**21
 
 
 class Columns:
@@ -34,14 +42,18 @@ class Columns:
     ) -> None:
         self._source, self._table = source, table
         self._rest = table.read()
-        self._held = self._hold_opening()
-        self.opening = opening = {name: self._opening_cells(name) for name in table.names}
+        self._held: list[Rows] = []
+        self.opening = opening = self._first_cells(OPENING_RECORDS)
         self.numeric = [name for name, column in opening.items() if _holds_numbers(column)]
         self.numbers = NumberReader(source.name, spelling.decimal_mark, table.likely_decimal_mark)
         if table.label and label not in (None, table.label):
             settings = settings.model_copy(update={"ignore": (*settings.ignore, table.label)})
         self.choice: Choice = choose_fields(
-            self._opening_records(), settings, extra=label or table.label, fields=fields, table=True
+            self._opening_records(settings),
+            settings,
+            extra=label or table.label,
+            fields=fields,
+            table=True,
         )
         self.are_serial_dates = False
         if time := self.choice.time:
@@ -75,30 +87,39 @@ class Columns:
         numbers = self.numbers.read({name: rows.columns[name]})[name][0]
         return numbers_as_times(numbers, self.are_serial_dates)
 
-    def _hold_opening(self) -> list[Rows]:
-        held, count = [], 0
-        for rows in self._rest:
-            held.append(rows)
-            if (count := count + len(rows.positions)) >= OPENING_RECORDS:
-                break
+    def _first_cells(self, size: int) -> dict[str, pa.Array]:
+        count = sum(len(rows.positions) for rows in self._held)
+        while count < size and (rows := next(self._rest, None)) is not None:
+            self._held.append(rows)
+            count += len(rows.positions)
         if not count:
             raise UsageError(f"{self._source.name} has no data rows; check the export.")
-        return held
+        return {
+            name: pa.concat_arrays([rows.columns[name][:size] for rows in self._held])[:size]
+            for name in self._table.names
+        }
 
-    def _opening_cells(self, name: str) -> pa.Array:
-        parts = [rows.columns[name][:OPENING_RECORDS] for rows in self._held]
-        return pa.concat_arrays(parts)[:OPENING_RECORDS]
+    def _opening_records(self, settings: InputSettings) -> list[dict[str, object]]:
+        """More than the usual number where entities must return before a field can be judged."""
+        size, records = OPENING_RECORDS, self._as_records(self.opening)
+        while len(records) == size and size * len(self.opening) < _MOST_OPENING_CELLS:
+            awaited = [key for record in records if (key := awaited_entity(record, settings))]
+            if is_long_enough(size, awaited):
+                break
+            size *= 2
+            records = self._as_records(self._first_cells(size))
+        return records
 
-    def _opening_records(self) -> list[dict[str, object]]:
+    def _as_records(self, cells: dict[str, pa.Array]) -> list[dict[str, object]]:
         """Doubtful spellings are guessed here, since a column may turn out not to be needed."""
         numbers = NumberReader(self._source.name, None, POINT)
-        read = numbers.read({name: self.opening[name] for name in self.numeric})
+        read = numbers.read({name: cells[name] for name in self.numeric})
         dates = DateReader("", True, list)
         columns = [
             read[name][0].tolist() if name in read else [dates.respell(c) for c in texts(column)]
-            for name, column in self.opening.items()
+            for name, column in cells.items()
         ]
-        return [dict(zip(self.opening, row, strict=True)) for row in zip(*columns, strict=True)]
+        return [dict(zip(cells, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def _all_cells(self, name: str) -> Iterator[str]:
         return chain.from_iterable(texts(rows.columns[name]) for rows in self._table.read())

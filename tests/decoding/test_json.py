@@ -147,7 +147,7 @@ def test_tombstones_and_deletions_are_skipped():
         (b"", "empty"),
         (b"{}", "empty"),
         (b"[]", "empty"),
-        (b'{"temp": null, "secret": 4}', "empty"),
+        (b'{"temp": null, "note": "secret", "volts": 4}', "empty"),
         (b'"secret"', "shape"),
         (b"null", "shape"),
         (b'{"temp": "secret", "flow": 1}', "value"),
