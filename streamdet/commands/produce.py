@@ -49,12 +49,15 @@ def produce(
     from streamdet.files.progress import Meter
     from streamdet.kafka.clients import Cluster, input_topic
     from streamdet.kafka.produce import Sender
+    from streamdet.logs import start_logging
 
     flags = input_flags(key, time, ignore)
     settings = settings_from(config, brokers, topic, flags=flags)
     topic = input_topic(settings)
     # Only the flag withholds fields: a job's input.ignore says what not to score.
     reading = settings.input.model_copy(update={"ignore": flags["input.ignore"] or ()})
+    reading = reading.with_counters(None)
+    start_logging(settings)
     sender = Sender(Cluster(settings), topic, settings.kafka)
     expiry_s = datetime.now(UTC).timestamp() - DEFAULT_RETENTION_S
     is_first, unsent = True, []

@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, Message
 from streamdet.errors import StreamdetError
 from streamdet.kafka.clients import Cluster
 from streamdet.kafka.topics import create_topic
-from streamdet.records import Messages
+from streamdet.records import Floats, Messages
 
 _DEFAULTS = {
     # The Java client's partitioner, so that other producers put each key in the same partition.
@@ -27,6 +27,7 @@ class Sender:
         self._cluster, self._topic = cluster, topic
         self._failure: KafkaError | None = None
         self._queued = 0
+        self._last_s = np.nan
         defaults = {name: value for name, value in _DEFAULTS.items() if name not in client_settings}
         self._producer = cluster.producer(
             {**defaults, "delivery.report.only.error": True, "on_delivery": self._note_failure}
@@ -46,7 +47,7 @@ class Sender:
         stamps: Iterable[int] = repeat(_TIMESTAMP_NOW)
         if messages.timestamps_s is not None:
             # Kafka has no times before 1970, and 0 would mean now.
-            milliseconds = np.maximum(np.round(messages.timestamps_s * 1000), 1)
+            milliseconds = np.maximum(np.round(self._filled(messages.timestamps_s) * 1000), 1)
             stamps = np.nan_to_num(milliseconds, nan=_TIMESTAMP_NOW).astype(np.int64).tolist()
         produce, topic = self._producer.produce, self._topic
         with self._cluster.explained(f"write to {topic} after {self._queued:,} records", topic):
@@ -69,6 +70,15 @@ class Sender:
                 pass
         self._check()
         return self._queued
+
+    def _filled(self, times_s: Floats) -> Floats:
+        """A record without a time takes its neighbour's: "now" would mislead look-ups by time."""
+        times_s = np.append(self._last_s, times_s)
+        known = ~np.isnan(times_s)
+        places = np.where(known, np.arange(len(times_s)), known.argmax())
+        times_s = times_s[np.maximum.accumulate(places)]
+        self._last_s = times_s[-1]
+        return times_s[1:]
 
     def _note_failure(self, error: KafkaError | None, _: Message) -> None:
         if error is not None:

@@ -8,6 +8,9 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import ConfigResource
 
 from streamdet import Detector
+from streamdet.commands.options import settings_from
+from streamdet.kafka.clients import Cluster
+from streamdet.kafka.history import read_history
 
 
 def test_an_archive_gives_the_same_alerts_from_a_topic(streamdet, broker, tmp_path, monkeypatch):
@@ -80,3 +83,14 @@ def test_broken_messages_in_a_history_are_named(streamdet, broker):
     assert "Scored 2 records" in ran.err
     assert "Skipped 1 message" in ran.err
     assert "partition 0, offset 1: The message is not valid JSON" in ran.err
+
+
+def test_a_line_without_a_time_is_stamped_like_its_neighbour(streamdet, broker, tmp_path):
+    lines = ['{"kwh": 0}', *(f'{{"at": {1_700_000_000 + n}, "kwh": {n}}}' for n in range(20)), "{"]
+    (tmp_path / "in.jsonl").write_text("\n".join(lines))
+    topic = broker.create_topic(config={"retention.ms": "-1"})
+    streamdet("produce", tmp_path / "in.jsonl", "-b", broker.address, "-t", topic, "--time", "at")
+    settings = settings_from(None, broker.address, topic)
+    batches = read_history(Cluster(settings), settings, None)
+    stamps = np.concatenate([messages.timestamps_s for _, messages in batches])
+    assert (stamps - 1_700_000_000).tolist() == [0, *range(20), 19]

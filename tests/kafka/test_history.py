@@ -1,11 +1,12 @@
 import time
 
 import numpy as np
+import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from streamdet.config.load import load_settings
 from streamdet.kafka.clients import Cluster
-from streamdet.kafka.history import read_history
+from streamdet.kafka.history import history_spans, read_history
 
 
 def test_history_is_what_was_committed_since_the_moment(broker):
@@ -38,3 +39,17 @@ def test_history_is_what_was_committed_since_the_moment(broker):
     assert np.all(recent.timestamps_s == (now_ms - 3_600_000) / 1000)
     with Consumer({"bootstrap.servers": broker.address, "group.id": topic}) as consumer:
         assert consumer.committed([TopicPartition(topic, 1)], 60)[0].offset < 0
+
+
+@pytest.mark.parametrize("recent", [0, 3, 300])
+def test_stray_timestamps_do_not_lengthen_a_history(broker, recent):
+    topic, now_ms = broker.create_topic(), int(time.time() * 1000)
+    producer = Producer({"bootstrap.servers": broker.address})
+    for n in range(1000 + recent):
+        is_old = n < 1000 and n % 300 != 7
+        producer.produce(topic, b"1", timestamp=now_ms - is_old * 86_400_000)
+    producer.flush(60)
+    cluster = Cluster(
+        load_settings(flags={"kafka": {"bootstrap.servers": broker.address}, "name": "j"})
+    )
+    assert history_spans(cluster, topic, 3600) == {0: range(1000, 1000 + recent)}
