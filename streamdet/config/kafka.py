@@ -1,5 +1,7 @@
 """Which client settings a job accepts."""
 
+import difflib
+import re
 from collections.abc import Mapping
 
 ClientValue = str | bool | int | float
@@ -25,9 +27,35 @@ _RESERVED: dict[str, tuple[tuple[str, ...], str]] = {
     "allow.auto.create.topics": (("false",), "the job creates its topics with their settings"),
 }
 
+# Only for suggestions: the client has no list to ask for, and itself judges what it takes.
+_USUAL = """
+    bootstrap.servers client.id client.rack debug security.protocol sasl.mechanism sasl.username
+    sasl.password sasl.kerberos.service.name sasl.kerberos.keytab sasl.kerberos.principal
+    sasl.oauthbearer.method sasl.oauthbearer.client.id sasl.oauthbearer.client.secret
+    sasl.oauthbearer.scope sasl.oauthbearer.token.endpoint.url ssl.ca.location ssl.ca.pem
+    ssl.certificate.location ssl.certificate.pem ssl.key.location ssl.key.pem ssl.key.password
+    ssl.keystore.location ssl.keystore.password ssl.endpoint.identification.algorithm
+    enable.ssl.certificate.verification session.timeout.ms heartbeat.interval.ms
+    max.poll.interval.ms group.instance.id transaction.timeout.ms request.timeout.ms
+    message.timeout.ms delivery.timeout.ms socket.timeout.ms socket.keepalive.enable
+    connections.max.idle.ms metadata.max.age.ms topic.metadata.refresh.interval.ms
+    broker.address.family fetch.min.bytes fetch.max.bytes fetch.wait.max.ms fetch.queue.backoff.ms
+    max.partition.fetch.bytes message.max.bytes queued.min.messages queued.max.messages.kbytes
+    queue.buffering.max.kbytes queue.buffering.max.messages linger.ms batch.size compression.type
+    retries retry.backoff.ms reconnect.backoff.ms reconnect.backoff.max.ms partitioner
+"""
+
+
+def nearest_client_setting(name: str) -> str | None:
+    dotted = re.sub(r"[-_ ]", ".", name.lower())
+    near = difflib.get_close_matches(dotted, [*_USUAL.split(), *_RESERVED], n=1, cutoff=0.8)
+    return near[0] if near else None
+
 
 def refuse_unsafe(client: Mapping[str, ClientValue]) -> None:
     for name, value in client.items():
+        if re.search(r"[-_ A-Z]", name) and (near := nearest_client_setting(name)):
+            raise ValueError(f"the client has no setting {name}; did you mean {near}?")
         # The client also takes its per-topic settings with this prefix.
         if reserved := _RESERVED.get(name.removeprefix("topic.")):
             allowed, cure = reserved

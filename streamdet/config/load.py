@@ -10,10 +10,14 @@ from typing import Any, get_args, get_origin
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from streamdet.config.detector import Rule
 from streamdet.config.job import Settings
+from streamdet.config.kafka import nearest_client_setting
 from streamdet.errors import UsageError
 
 _PREFIX = "STREAMDET_"
+_SERVICE_VARIABLE = re.compile(r"_SERVICE_(HOST|PORT)|_PORT_\d+_|_PORT=(tcp|udp|sctp)://")
+"""Kubernetes sets these for each service, and one may well be called streamdet-metrics."""
 _FILE_REFERENCE = re.compile(r"\$\{file:(.+)\}")
 
 Tree = dict[str, Any]
@@ -56,9 +60,12 @@ def _from_environment() -> Iterator[tuple[list[str], object]]:
     for variable, text in sorted(os.environ.items()):
         parts = variable.removeprefix(_PREFIX).split("__")
         place = [part.lower() for part in parts]
-        # Kubernetes, for one, sets other variables with this prefix.
-        is_setting = len(place) > 1 or place[0] in Settings.model_fields
-        if not (variable.startswith(_PREFIX) and is_setting and text):
+        if not (variable.startswith(_PREFIX) and text):
+            continue
+        if len(place) == 1 and place[0] not in Settings.model_fields:
+            is_service = _SERVICE_VARIABLE.search(f"{variable}={text[:8]}")
+            if not is_service and (meant := _meant_variable(place[0])):
+                raise UsageError(f"{variable} is no setting; did you mean {_PREFIX}{meant}?")
             continue
         if place[0] == "kafka" and len(place) > 1:
             yield ["kafka", ".".join(place[1:]).replace("_", ".")], text
@@ -66,6 +73,27 @@ def _from_environment() -> Iterator[tuple[list[str], object]]:
         if place[:2] == ["detector", "rules"]:
             place[2:3] = parts[2:3]  # a field's name keeps its case
         yield place, _parse_variable(variable, text, _annotation_at(place))
+
+
+def _meant_variable(name: str) -> str | None:
+    """The setting that a name without `__` resembles. Others may use the prefix for their own."""
+    if rule := re.fullmatch(rf"(?:detector_)?rules_(.+)_({'|'.join(Rule.model_fields)})", name):
+        return f"DETECTOR__RULES__{rule[1]}__{rule[2].upper()}"
+    places = list(_places(Settings))
+    known = {"_".join(place[start:]): place for start in (2, 1, 0) for place in places}
+    known["brokers"] = known["kafka_brokers"] = ["kafka", "bootstrap_servers"]
+    client = nearest_client_setting(name.removeprefix("kafka_"))
+    if client and ("." in client or name.startswith("kafka_")):
+        known.setdefault(name, ["kafka", client.replace(".", "_")])
+    near = difflib.get_close_matches(name, known, n=1, cutoff=0.9)
+    return "__".join(known[near[0]]).upper() if near else None
+
+
+def _places(section: Any) -> Iterator[list[str]]:
+    for name, annotation in _fields_of(section).items():
+        yield [name]
+        if get_origin(annotation) is not dict:
+            yield from ([name, *inner] for inner in _places(annotation))
 
 
 def _parse_variable(variable: str, text: str, annotation: Any) -> object:

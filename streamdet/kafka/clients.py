@@ -12,6 +12,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, ClusterMetadata  # type: ignore[attr-defined]
 
 from streamdet.config.job import Settings
+from streamdet.config.kafka import nearest_client_setting
 from streamdet.errors import StreamdetError, UsageError
 from streamdet.kafka.hangs import DestroyedAside
 from streamdet.logs import client_logger, hide_secrets
@@ -65,7 +66,11 @@ class Cluster:
     def __init__(self, settings: Settings) -> None:
         servers = settings.kafka.get("bootstrap.servers")
         if not (servers := servers or settings.kafka.get("metadata.broker.list")):
-            raise UsageError("no broker is set; pass -b HOST:PORT or set kafka.bootstrap.servers")
+            near = [n for n in settings.kafka if nearest_client_setting(n) == "bootstrap.servers"]
+            typo = "".join(f", not {name}" for name in near if name != "bootstrap.servers")
+            raise UsageError(
+                f"no broker is set; pass -b HOST:PORT or set kafka.bootstrap.servers{typo}"
+            )
         self._settings = settings
         self.servers = servers
         self._last_error: deque[KafkaError] = deque(maxlen=1)
@@ -166,6 +171,9 @@ class Cluster:
             text = error.str() if isinstance(error, KafkaError) else str(error)
             # The client quotes the value that it refuses, and that may be a secret.
             text = hide_secrets(re.sub(r'value ".*" for', "value for", text), self._settings)
+            unknown = re.search(r'No such configuration property: "(.*)"', text)
+            if near := unknown and nearest_client_setting(unknown[1]):
+                text += f"; did you mean {near}?"
             raise UsageError(f"the Kafka client refuses a setting under kafka: {text}") from None
 
     def _connect(self) -> ClusterMetadata:

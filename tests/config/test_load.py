@@ -5,6 +5,7 @@ import pytest
 from streamdet.config.duration import parse_duration_s
 from streamdet.config.load import load_settings
 from streamdet.errors import UsageError
+from streamdet.kafka.clients import Cluster
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
 
@@ -109,3 +110,46 @@ def test_durations():
         604_800,
         0.25,
     ]
+
+
+@pytest.mark.parametrize(
+    ("variable", "meant"),
+    [
+        ("DETECTOR_ALERT_RATE", "DETECTOR__ALERT_RATE"),
+        ("ALERT_RATE", "DETECTOR__ALERT_RATE"),
+        ("ALERTRATE", "DETECTOR__ALERT_RATE"),
+        ("METRICS_PORT", "METRICS__PORT"),
+        ("INPUT_REGISTRY_URL", "INPUT__REGISTRY__URL"),
+        ("KAFKA_SASL_PASSWORD", "KAFKA__SASL_PASSWORD"),
+        ("BROKERS", "KAFKA__BOOTSTRAP_SERVERS"),
+        ("DETECTOR_RULES_WH_COUNTER", "DETECTOR__RULES__wh__COUNTER"),
+    ],
+)
+def test_a_variable_without_its_double_underscore_is_an_error(monkeypatch, variable, meant):
+    monkeypatch.setenv(f"STREAMDET_{variable}", "1")
+    with pytest.raises(UsageError, match=f"did you mean STREAMDET_{meant}[?]"):
+        load_settings()
+
+
+def test_the_variables_of_others_pass(monkeypatch):
+    plain = load_settings()
+    for service in ("STREAMDET", "STREAMDET_METRICS", "STREAMDET_KAFKA"):
+        monkeypatch.setenv(f"{service}_PORT", "tcp://10.0.0.1:9464")
+        for name in ("SERVICE_HOST", "SERVICE_PORT_METRICS", "PORT_9464_TCP_PORT"):
+            monkeypatch.setenv(f"{service}_{name}", "9464")
+    for name in ("DATA", "VERSION", "IMAGE"):
+        monkeypatch.setenv(f"STREAMDET_{name}", "x")
+    assert load_settings() == plain
+
+
+@pytest.mark.parametrize(
+    ("client", "message"),
+    [
+        ("bootstrap_servers: '127.0.0.1:1'", "did you mean bootstrap.servers"),
+        ("bootstrap.server: '127.0.0.1:1'", "bootstrap.servers, not bootstrap.server$"),
+        ("bootstrap.servers: '127.0.0.1:1', sesion.timeout.ms: 3", "mean session.timeout.ms"),
+    ],
+)
+def test_a_misspelt_client_setting_gets_a_suggestion(load, client, message):
+    with pytest.raises(UsageError, match=message):
+        Cluster(load(f"kafka: {{{client}}}"))
