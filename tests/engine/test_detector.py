@@ -100,7 +100,16 @@ def test_any_layout_and_spelling_of_time_gives_the_same_scores():
         (lambda d: d.process([["hot", 1]]), "table of numbers"),
         (lambda d: d.process([[1, 2]], times=[1, 2]), "2 times"),
         (lambda d: d.process([[1, 2]], keys=["a"]), "began without keys"),
-        (lambda d: Detector(alert_rat=0.1), "did you mean detector.alert_rate"),
+        (lambda d: Detector(alert_rat=0.1), "did you mean alert_rate"),
+        (lambda d: Detector(categories=["a"]), "numbers only"),
+        (lambda d: Detector(key="a"), "pass keys="),
+        (lambda d: Detector(fields="ab"), "list of names"),
+        (lambda d: d.process([[1, 2]] * 2, times=["foo", None]), "No time is readable"),
+        (lambda d: Detector().process([[1]] * 3, keys="abc"), "one key for each row"),
+        (lambda d: d.process({"a": 1}), r"use \[record\]"),
+        (lambda d: Detector().process([{"a": 1, "id": "p"}]), "field id is not a number"),
+        (lambda d: Detector().process([{"a": 1}, {"a": 1, "b": 2}]), "first record lacked b"),
+        (lambda d: Detector(fields=["a"]).process([{"b": 1}]), "none of the fields a"),
         (lambda d: Detector(frozen=True), "needs a model file"),
         (lambda d: Detector.load("no-such-file"), "Cannot read"),
     ],
@@ -110,6 +119,42 @@ def test_misuse_is_named(call, cause):
     assert len(detector.process(np.empty((0, 2))).score) == 0
     with pytest.raises(UsageError, match=cause):
         call(detector)
+
+
+class Frame:
+    """As much of a data frame as the detector uses."""
+
+    def __init__(self, columns):
+        self._columns, self.columns = columns, list(columns)
+
+    def __getitem__(self, names):
+        return Frame({name: self._columns[name] for name in names})
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array(list(self._columns.values()), dtype).T
+
+
+def test_dicts_and_frames_are_read_by_name():
+    rows = np.random.default_rng(0).normal(size=(600, 2))
+    rows[500, 1], rows[300, 0] = 30, np.nan
+    expected = Detector(fields=["a", "m.b"]).process(rows, explain=True)
+    records = [{"m": {"b": b}} if np.isnan(a) else {"a": a, "m": {"b": b}} for a, b in rows]
+    frame = Frame({"id": ["p"] * 600, "m.b": rows[:, 1], "a": rows[:, 0]})
+    for fields, given_rows in [
+        (None, records),
+        (["a", "m.b"], [{"id": "p", **record} for record in records]),
+        (None, frame[["a", "m.b"]]),
+        (["a", "m.b"], frame),
+    ]:
+        result = Detector(fields=fields).process(given_rows, explain=True)
+        np.testing.assert_array_equal(result.score, expected.score)
+        assert result.alerts == expected.alerts != []
+
+
+def test_a_stray_time_is_missing_once_others_were_read():
+    detector = Detector()
+    for time in (None, "2027-01-02", "foo"):
+        assert len(detector.process([[1.0]], [time]).score) == 1
 
 
 def test_k_counts_beyond_its_default():
