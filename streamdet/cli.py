@@ -5,6 +5,7 @@ import importlib
 import os
 import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
@@ -14,8 +15,23 @@ from streamdet.errors import StreamdetError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"streamdet {version('streamdet')}")
+        raise typer.Exit
+
+
 @app.callback()
-def streamdet() -> None:
+def streamdet(
+    _version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
+        ),
+    ] = False,
+) -> None:
     """Explained outliers from an Apache Kafka topic or a file."""
 
 

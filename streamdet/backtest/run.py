@@ -58,6 +58,8 @@ def run_backtest(job: Job, chunks: Iterable[Chunk], request: Request) -> None:
                         _print_lines(outcome.incidents if request.incidents else outcome.alerts)
                 meter.advance(len(records.batch) if records else 0, chunk.progress)
         _require_records(summary, request.input_name)
+        for engine in replay.engines.values() if job.settings.input.key else ():
+            summary.add_entities(engine.census())
         if page and evidence:
             from streamdet.backtest.report.page import render_page  # Imports matplotlib.
 

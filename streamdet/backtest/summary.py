@@ -10,7 +10,7 @@ import numpy as np
 from streamdet.backtest.quality import Quality, QualityTally
 from streamdet.backtest.truth import Truth
 from streamdet.files.chunks import Chunk, Scorable
-from streamdet.outcomes import Alert, Incident, Outcome
+from streamdet.outcomes import Alert, Census, Incident, Outcome
 from streamdet.records import Origin, Reject
 
 TOP_ALERTS = 20
@@ -22,6 +22,9 @@ FIRST_REJECTS = 5
 class Summary:
     def __init__(self, normal_labels: Sequence[str] = ()) -> None:
         self.scored = self.warming = self.outliers = self.skipped = self.incidents_opened = 0
+        self.entities = 0
+        """The entities met, counted again after an eviction; 0 without a key."""
+        self.ready_entities = 0
         self.rejected: Counter[str] = Counter()
         """By kind."""
         self.first_rejects: list[tuple[Origin | None, Reject]] = []
@@ -50,6 +53,10 @@ class Summary:
             known, anomalous = self.truth.judge(records.labels)
             self._quality = self._quality or QualityTally()
             self._quality.add(outcome.score[known], outcome.outlier[known], anomalous[known])
+
+    def add_entities(self, census: Census) -> None:
+        self.entities += census.warming + census.ready + census.evictions
+        self.ready_entities += census.ready
 
     def quality(self) -> Quality | None:
         return self._quality.result() if self._quality else None

@@ -88,6 +88,11 @@ def closing_lines(summary: Summary) -> list[str]:
     ]
     if not judged:
         lines.append("There were too few records to finish warming up, so none was judged.")
+    if summary.entities > 1 and not summary.ready_entities:
+        lines.append(
+            f"None of the key's {summary.entities:,} values had enough records for a model of its "
+            "own. The key should name a device or the like, and not a record."
+        )
     if summary.skipped:
         lines.append(f"Skipped {counted(summary.skipped, 'message')} without a record.")
     if rejected := summary.rejected.total():

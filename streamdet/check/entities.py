@@ -1,5 +1,6 @@
 """Finds the fields that could name an entity, and whether entities keep to one partition."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from streamdet.records import Messages
 KAFKA_KEY = "kafka"
 _MOST_RECORDS_PER_BATCH = 5000
 _MOST_CANDIDATES = 32
+_FEWEST_TO_JUDGE = 200
+_OF_A_RECORD = re.compile(r"event|message|msg|request|record|trace|span|seq|time|\bts\b", re.I)
 
 
 @dataclass(slots=True)
@@ -27,6 +30,15 @@ class Entities:
     @property
     def count(self) -> int:
         return len(self.partitions)
+
+    @property
+    def seldom_recur(self) -> bool:
+        return self.records >= _FEWEST_TO_JUDGE and self.count > 0.9 * self.records
+
+    @property
+    def name_records(self) -> bool:
+        """A fleet that is larger than the sample does not recur either, so the name must agree."""
+        return self.seldom_recur and bool(_OF_A_RECORD.search(self.name.rpartition(".")[2]))
 
     @property
     def spanning(self) -> int:

@@ -8,10 +8,11 @@ from pydantic import ByteSize
 from streamdet.check.entities import KAFKA_KEY, Entities
 from streamdet.check.survey import Survey
 from streamdet.config.job import Settings
-from streamdet.decoding.choice import Choice, by_reason
+from streamdet.decoding.choice import Choice, by_reason, counter_advice
 from streamdet.decoding.refusals import listed
-from streamdet.engine import model_bytes
+from streamdet.engine import Engine, model_bytes
 from streamdet.errors import UsageError
+from streamdet.records import Fields
 
 Finding = tuple[str, str]
 """A heading and a sentence."""
@@ -54,6 +55,23 @@ def require_usable(found: Survey) -> None:
         raise UsageError(f"{found.rejected_share:.0%} of the sample would be rejected. {reason}")
     if found.key is not None and not found.key.count:
         raise UsageError("no sampled message has a Kafka key; set input.key to a field instead")
+    if found.key is not None and found.key.name_records:
+        raise UsageError(
+            f"input.key: {listed([found.key.name])} names a record and not an entity, so no model "
+            "would ever warm up; name the field of the device, host or the like"
+        )
+
+
+def require_startable(
+    found: Survey, settings: Settings, partitions: int, trained: bytes | None, fields: Fields | None
+) -> None:
+    """Build each partition's engine, which refuses the rules, model or memory that `run` would."""
+    # Without a sample or a model file, the fields with rules are the fewest that there can be.
+    fewest = fields or Fields(tuple(settings.detector.rules) or ("x0",))
+    for chosen in dict.fromkeys(choice.fields for choice in found.choices.values()) or [fewest]:
+        Engine(
+            settings, chosen, memory_bytes=settings.state.max_memory // partitions, trained=trained
+        )
 
 
 def _rejects(found: Survey) -> Iterator[Finding]:
@@ -73,18 +91,27 @@ def _fields(choice: Choice, settings: Settings) -> Iterator[Finding]:
         yield "Categories", listed(choice.fields.categories)
     for place, (why, names) in enumerate(by_reason(choice.left_out).items()):
         yield "" if place else "Left out", f"{listed(names)}: {why}"
+    if advice := counter_advice(choice.left_out):
+        yield "", advice
     unnamed = "none; records are counted" if settings.input.time == "none" else "Kafka's timestamp"
     yield "Time", choice.time or unnamed
 
 
 def _keys(found: Survey) -> Iterator[Finding]:
-    if found.key is not None:
+    if found.key is None:
+        yield "Key", "none, so each partition has one model"
+    else:
         yield "Key", _entities(found.key)
         if found.key.spanning:
             cure = "have the producer use the entity as the message key"
             yield "Warning", f"an entity gets a separate model on each of its partitions; {cure}"
-        return
-    yield "Key", "none, so each partition has one model"
+        if not found.key.seldom_recur:
+            return
+        yield (
+            "Warning",
+            "nearly every sampled record has a key of its own; unless there are more entities "
+            "than that, no model will warm up",
+        )
     for place, entities in enumerate(found.likely_keys[:_SHOWN]):
         yield "" if place else "Likely keys", f"input.key: {_entities(entities)}"
 

@@ -5,18 +5,17 @@ import sys
 import textwrap
 from contextlib import suppress
 
-from streamdet.check.findings import counted, describe, require_usable
+from streamdet.backtest.replay import read_model
+from streamdet.check.findings import counted, describe, require_startable, require_usable
 from streamdet.check.survey import survey
 from streamdet.config.job import Settings
 from streamdet.decoding.refusals import Unusable
-from streamdet.engine import trained_fields
 from streamdet.errors import StreamdetError
 from streamdet.kafka.access import check_access
 from streamdet.kafka.clients import Cluster, input_topic, job_name
 from streamdet.kafka.sample import read_sample
 from streamdet.logs import start_logging
 from streamdet.registry import open_registry
-from streamdet.storage import read_model_file
 from streamdet.terminal import printable
 
 _HEADING_COLUMNS = 13
@@ -27,8 +26,7 @@ def run_check(settings: Settings) -> None:
     start_logging(settings)
     topic = input_topic(settings)
     registry = open_registry(settings.input)
-    model = settings.detector.model
-    fields = trained_fields(read_model_file(model)) if model else None
+    trained, fields = read_model(settings)
     _show("Settings", f"valid, for the job {job_name(settings)}")
 
     cluster = Cluster(settings)
@@ -48,6 +46,7 @@ def run_check(settings: Settings) -> None:
     if problems:
         raise StreamdetError(problems[0])
     require_usable(found)
+    require_startable(found, settings, partitions, trained, fields)
 
 
 def _show(heading: str, sentence: str) -> None:

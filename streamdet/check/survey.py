@@ -63,8 +63,7 @@ def survey(
     ]
     reader = reader_for(settings, registry)
     entities, records = count_entities(sample, reader, dict.fromkeys(keys + others))
-    if settings.key is None:
-        found.likely_keys = likely_keys(entities.values(), records)
-    elif found.choices:
+    found.likely_keys = likely_keys(entities.values(), records)
+    if settings.key is not None and found.choices:
         found.key = entities[keys[0] if keys else KAFKA_KEY]
     return found

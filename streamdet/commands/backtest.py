@@ -14,7 +14,7 @@ from streamdet.commands.file_options import (
     input_flags,
     spelling_from,
 )
-from streamdet.commands.options import Brokers, Config, Topic, settings_from
+from streamdet.commands.options import Brokers, Config, Key, Time, Topic, settings_from
 from streamdet.errors import UsageError
 
 if TYPE_CHECKING:
@@ -34,13 +34,8 @@ def backtest(
             metavar="7d", help="How much of the topic's history to read; by default, all."
         ),
     ] = None,
-    key: Annotated[
-        str | None,
-        typer.Option(metavar="FIELD", help="Give each value of this field its own model."),
-    ] = None,
-    time: Annotated[
-        str | None, typer.Option(metavar="FIELD", help="The field with the event time.")
-    ] = None,
+    key: Key = None,
+    time: Time = None,
     label: Annotated[
         str | None,
         typer.Option(metavar="FIELD", help="Leave this field out, and measure quality against it."),

@@ -1,13 +1,18 @@
 """`streamdet check`."""
 
-from streamdet.commands.options import Brokers, Config, Name, Topic, settings_from
+from streamdet.commands.options import Brokers, Config, Key, Name, Time, Topic, settings_from
 
 
 def check(
-    config: Config = None, brokers: Brokers = None, topic: Topic = None, name: Name = None
+    config: Config = None,
+    brokers: Brokers = None,
+    topic: Topic = None,
+    name: Name = None,
+    key: Key = None,
+    time: Time = None,
 ) -> None:
     """Test the settings, access and a sample of the topic. Changes nothing."""
-    settings = settings_from(config, brokers, topic, name)
+    settings = settings_from(config, brokers, topic, name, {"input.key": key, "input.time": time})
 
     from streamdet.check.run import run_check
 

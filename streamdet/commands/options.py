@@ -23,6 +23,10 @@ Name = Annotated[
     str | None,
     typer.Option("--name", metavar="JOB", help="The job's name; by default, the topic's."),
 ]
+Key = Annotated[
+    str | None, typer.Option(metavar="FIELD", help="Give each value of this field its own model.")
+]
+Time = Annotated[str | None, typer.Option(metavar="FIELD", help="The field with the event time.")]
 
 
 def settings_from(

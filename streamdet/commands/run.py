@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamdet.commands.options import Brokers, Config, Name, Topic, settings_from
+from streamdet.commands.options import Brokers, Config, Key, Name, Time, Topic, settings_from
 
 
 def run(
@@ -13,13 +13,15 @@ def run(
     brokers: Brokers = None,
     topic: Topic = None,
     name: Name = None,
+    key: Key = None,
+    time: Time = None,
     exit_at_end: Annotated[
         bool,
         typer.Option("--exit-at-end", help="Stop at the end of the topic as it was at the start."),
     ] = False,
 ) -> None:
     """Score a topic's records, and publish the outliers to the topic NAME.alerts."""
-    settings = settings_from(config, brokers, topic, name)
+    settings = settings_from(config, brokers, topic, name, {"input.key": key, "input.time": time})
 
     from streamdet.kafka.worker import Worker
     from streamdet.logs import start_logging

@@ -39,7 +39,10 @@ def train(
         int | None, typer.Option(min=1, max=512, help="The most codewords; by default, 32.")
     ] = None,
     key: Annotated[
-        str | None, typer.Option(metavar="FIELD", help="The entity's field, which is not scored.")
+        str | None,
+        typer.Option(
+            metavar="FIELD", help="The entity's field, which is not scored. One model serves all."
+        ),
     ] = None,
     time: Annotated[
         str | None, typer.Option(metavar="FIELD", help="The time's field, which is not scored.")

@@ -33,8 +33,18 @@ SERIAL_OF_1970, SERIAL_OF_2100 = 25_569, 73_051
 TWO_DIGIT_YEARS_FROM = 1969
 
 
-def looks_like_date(cell: str) -> bool:
+def _date_parts(cell: str) -> re.Match[str] | None:
+    """None also for a version such as 1.4.2 or 2.10.15, which has a date's shape."""
     found = _DATE.match(cell)
+    if not found or len(found[1]) > 2 or not found[3].isdigit():
+        return found
+    first, mark, second, year, hour = found.groups()[:5]
+    is_bare = mark == "." and hour is None and len(year) == 2 and len(first + second) < 4
+    return None if len(year) == 1 or is_bare else found
+
+
+def looks_like_date(cell: str) -> bool:
+    found = _date_parts(cell)
     if not found:
         return bool(_CLOCK.match(cell))
     return all(part.isdigit() or _month(part) for part in (found[1], found[3]))
@@ -46,7 +56,7 @@ def is_compact_date(cell: str) -> bool:
 
 
 def needs_respelling(cell: str) -> bool:
-    return bool(_DATE.match(cell) or is_compact_date(cell)) and not _ISO_START.match(cell)
+    return bool(_date_parts(cell) or is_compact_date(cell)) and not _ISO_START.match(cell)
 
 
 class DateReader:
@@ -79,7 +89,7 @@ class DateReader:
         """Text that is no date comes back as it was."""
         if compact := _COMPACT.fullmatch(cell):
             return "{}-{}-{}T{}:{}:{}".format(*compact.groups("00"))
-        if not (found := _DATE.match(cell)):
+        if not (found := _date_parts(cell)):
             return cell
         first, mark, second, third, hour, minute, whole_s, fraction, half, zone = found.groups()
         if len(first) == 4 and first.isdigit():
@@ -108,7 +118,7 @@ class DateReader:
     def _shows_day_first(self) -> bool:
         doubtful = None
         for cell in self._all_cells():
-            found = _DATE.match(cell)
+            found = _date_parts(cell)
             if not found or len(found[1]) > 2 or not found[3].isdigit():
                 continue
             first, second = int(found[1]), int(found[3])

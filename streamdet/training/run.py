@@ -61,6 +61,11 @@ def run_training(settings: Settings, chunks: Iterable[Chunk], request: Request) 
     with replacing(request.out) as file:
         file.write(model.content)
     lines += _account(settings, model, normal, faults)
+    if key := settings.input.key:
+        lines.append(
+            f"One model serves every {key}, so a value that is normal for any of them passes for "
+            "all; unless it is frozen, a job goes on to learn each one's own."
+        )
     lines.append(f"Wrote {request.out}. Name it in detector.model; detector.frozen stops learning.")
     for line in lines:
         print(printable(line))

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import sys
+from importlib import metadata
 
 import numpy as np
 import pytest
@@ -136,3 +137,22 @@ def test_public_files_run_as_they_are(pattern, flags, fields, streamdet, data_fo
         ran = streamdet("backtest", path, *flags)
         assert f"Scoring {fields} field" in ran.err
         assert f"Scored {len(content.splitlines()) - 1:,} records" in ran.err
+
+
+def test_a_key_that_never_recurs_is_pointed_out(streamdet, fleet):
+    warning = "values had enough records for a model"
+    assert f"4,000 {warning}" in streamdet("backtest", fleet.path, "--key", "time").err
+    assert warning not in streamdet("backtest", fleet.path, "--key", "device").err
+
+
+@pytest.mark.parametrize("version", ["1.4.2", "2.10.15", "1-4-2"])
+@pytest.mark.parametrize(("header", "line"), [("fw,v\n", "%s,1.5\n"), ("", '{"fw":"%s","v":1}\n')])
+def test_a_version_is_no_date(streamdet, tmp_path, version, header, line):
+    (tmp_path / "in").write_text(header + line % version * 9)
+    ran = streamdet("backtest", tmp_path / "in", "--time", "fw")
+    assert ran.code == 2
+    assert "fw holds no ISO 8601 date" in ran.err
+
+
+def test_the_version_is_shown(streamdet):
+    assert streamdet("--version").out == f"streamdet {metadata.version('streamdet')}\n"

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from streamdet import Detector
 from streamdet.check.run import run_check
 from streamdet.decoding.refusals import RegistryUnavailable
 from streamdet.errors import UsageError
@@ -58,6 +59,8 @@ def test_a_key_sets_the_memory_and_may_span_partitions(pumps, capsys):
         ({"input.key": "pumps"}, "did you mean pump"),
         ({"input.key": "kafka"}, "no sampled message has a Kafka key"),
         ({"input.format": "csv"}, "100% of the sample would be rejected.*input.format: json"),
+        ({"detector.rules.tmp.direction": "up"}, "'tmp', which is not a scored field"),
+        ({"state.max_memory": 2000}, "leaves 1,000 bytes"),
         ({"input.topic": "no-such-topic"}, "does not exist"),
     ],
 )
@@ -93,3 +96,31 @@ def test_names_cannot_drive_the_terminal(broker, capsys):
     shown = report(job, capsys)
     assert "\x1b" not in shown
     assert shown.count("\\x1b[2J") == 3
+
+
+def test_a_key_that_never_recurs_may_be_a_large_fleet(broker):
+    job = Job(broker)
+    job.send(
+        encoded(
+            {"event_id": n, "car": f"c{n}", "make": "ab"[n % 2], "v": n % 7 / 2} for n in range(300)
+        )
+    )
+    done = streamdet(
+        "check", "-b", broker.address, "-t", job.topic, "--key", "car", "--time", "none"
+    )
+    assert done.returncode == 0
+    assert "has a key of its own" in done.stdout
+    assert "input.key: make" in done.stdout
+    assert "records are counted" in done.stdout
+    with pytest.raises(UsageError, match="event_id names a record and not an entity"):
+        run_check(job.settings({"input.key": "event_id"}))
+
+
+def test_a_model_file_and_memory_are_tried_even_for_an_empty_topic(broker, tmp_path):
+    job, detector = Job(broker), Detector()
+    detector.process(vectors())
+    detector.save(tmp_path / "model")
+    with pytest.raises(UsageError, match=r"model file needs detector\.lags"):
+        run_check(job.settings({"detector.model": str(tmp_path / "model"), "detector.lags": 2}))
+    with pytest.raises(UsageError, match="max_memory"):
+        run_check(job.settings({"state.max_memory": 100}))
