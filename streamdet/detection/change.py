@@ -9,7 +9,7 @@ import math
 
 from streamdet.detection.arrays import Record, Table, clamp, largest
 from streamdet.detection.clock import is_fast
-from streamdet.detection.layout import Model
+from streamdet.detection.layout import CATEGORY, CODEBOOK, SUBSPACE, VORONOI, Model
 from streamdet.detection.learning import forget_most
 from streamdet.detection.window import YOUNG_PATIENCE, YOUNG_RECORDS
 from streamdet.detection.work import Work
@@ -23,10 +23,13 @@ SHORTEST_PATIENCE_S = 10 * 60.0
 _SLOW_PATIENCE = ((600, 12 * 3600.0), (64, 7 * 86_400.0))
 """On a slow stream, either of these counts of records and seconds is lasting too."""
 EXTREME = 3.5
-_FAR, _FAR_WHEN_GRADUAL = 1.25, 2.0
+_FAR, _FAR_WHEN_GRADUAL = 1.2, 2.0
 """Milder outliers are learned even in a burst, or a wandering sensor would lock the model out."""
 _PROOF = 18.0
 """The log likelihood ratio that shows a burst: about seven flags in quick succession."""
+_FORGIVEN = 1 / 3
+"""Per learned record. So bursts add up to a lasting change if they fill over a quarter of the
+stream, as a machine's second state does."""
 _HOT = 0.3
 """With this share of recent records far out, the others belong to the fault as well."""
 
@@ -36,9 +39,8 @@ def follow(model: Model, plan: Record, work: Work, score: float, time_s: float) 
     """Take note of a verdict. Says whether to learn the record, and what became of the incident."""
     status = model.status[0]
     flagged = score > 1
-    far = score > (1.0 if plan.hold else _FAR_WHEN_GRADUAL if status.gradual else _FAR)
-    if not status.burst_records:
-        status.gradual = status.odd_records > 16 and not is_fast(status)
+    _note_approach(status, work, score)
+    far = flagged and _is_far(status, plan, work, score)
     usual_rate = clamp(status.background, plan.alert_rate, 0.25)
     burst_rate = min(20 * usual_rate, (1 + usual_rate) / 2)
     status.heat += ((1.0 if far else 0.0) - status.heat) / 8 if far or status.heat > 1e-3 else 0.0
@@ -65,7 +67,30 @@ def follow(model: Model, plan: Record, work: Work, score: float, time_s: float) 
     elif status.burst_records or (score > EXTREME and usual_rate < 3 * plan.alert_rate):
         status.open, status.adopted, status.calm = 1, 0, 0.0
         change = OPENED
-    return not (status.burst_records and (far or status.heat > _HOT)), change
+    held = status.burst_records > 0 and (far or status.heat > _HOT)
+    if held and status.held == 0:
+        status.held_from, status.held_from_s = status.records, status.elapsed_s
+    status.held = status.held + 1 if held else max(status.held - _FORGIVEN, 0.0)
+    return not held, change
+
+
+@inlined
+def _note_approach(status: Record, work: Work, score: float) -> None:
+    """A run of flags is drift if the scores crept up to the threshold before it."""
+    if score > 1 and not status.burst_records and status.suspicion < _PROOF / 6:
+        status.gradual = status.approach > 0.75 and not is_fast(status)
+    if not math.isnan(score):
+        highest = max(work.scores[VORONOI], work.scores[CODEBOOK], work.scores[SUBSPACE])
+        status.approach += (min(highest, 1.0) - status.approach) / 8
+
+
+@inlined
+def _is_far(status: Record, plan: Record, work: Work, score: float) -> bool:
+    """Far from the mass is not enough: near a centre, the stream is back in a known state."""
+    if plan.hold:
+        return True
+    strange = max(work.scores[CODEBOOK], work.scores[SUBSPACE], work.scores[CATEGORY]) > 1
+    return strange and score > (_FAR_WHEN_GRADUAL if status.gradual else _FAR)
 
 
 @routine
@@ -79,7 +104,7 @@ def _tally(model: Model, work: Work, score: float, time_s: float) -> None:
     status.peak = max(status.peak, score)
     status.last_flag, status.end_time_s = status.records, time_s
     for field in range(len(model.blame)):
-        model.blame[field] += work.shares[field]
+        model.blame[field] += score * work.shares[field]
 
 
 @routine
@@ -89,25 +114,27 @@ def _continue_burst(model: Model, plan: Record, flagged: bool) -> None:
         status.burst_flags, status.burst_start_s = 0, status.elapsed_s
     status.burst_records += 1
     status.burst_flags += flagged
-    if plan.hold or plan.frozen or not _has_lasted(status):
+    burst_s = abs(status.elapsed_s - status.burst_start_s)
+    held_share = status.held / max(status.records - status.held_from, 1)
+    held_s = held_share * abs(status.elapsed_s - status.held_from_s)
+    lasted = _has_lasted(status, status.burst_records, burst_s)
+    if plan.hold or plan.frozen or not (lasted or _has_lasted(status, int(status.held), held_s)):
         return
     share = status.burst_flags / status.burst_records
     if share > 0.25 and status.calm < 32:  # the stream has moved; otherwise it gained a mode
         forget_most(model)
     else:
         status.background = max(status.background, share)
-    status.adopted, status.burst_records, status.suspicion = 1, 0, 0.0
+    status.adopted, status.burst_records, status.suspicion, status.held = 1, 0, 0.0, 0.0
 
 
 @inlined
-def _has_lasted(status: Record) -> bool:
-    records = status.burst_records
+def _has_lasted(status: Record, records: int, lasted_s: float) -> bool:
     before = status.records - records
     if before < YOUNG_RECORDS and records > max(2 * before, YOUNG_PATIENCE):
         return True  # what so young a model took for normal may have been the exception
     if status.elapsed_s == 0:
         return bool(records >= PATIENCE_RECORDS)
-    lasted_s = abs(status.elapsed_s - status.burst_start_s)
     lasted = records >= PATIENCE_RECORDS and lasted_s >= SHORTEST_PATIENCE_S
     for least_records, least_s in _SLOW_PATIENCE:
         lasted |= records >= least_records and lasted_s >= least_s
@@ -117,7 +144,7 @@ def _has_lasted(status: Record) -> bool:
 @inlined
 def note_window(status: Record) -> None:
     """A shift too mild to be held back is adopted by the window that closes in its midst."""
-    if status.burst_records > 32 and status.calm < 4:
+    if status.open and (status.odd_records > 32 or (status.burst_records > 32 and status.calm < 4)):
         status.adopted |= status.heat <= _HOT
 
 
@@ -125,6 +152,8 @@ def note_window(status: Record) -> None:
 def _resolve_if_calm(status: Record) -> int:
     records_a_flag = (status.last_flag - status.first_flag + 1) / status.flags
     if status.calm < clamp(12 * records_a_flag, 64.0, 600.0) or status.settling:
+        return NOTHING
+    if status.odd_records and not status.adopted:  # no longer flagged, but not back to normal
         return NOTHING
     close_incident(status)
     return ADOPTED if status.adopted else RECOVERED

@@ -13,6 +13,8 @@ from streamdet.detection.work import Work
 from streamdet.jit import routine
 
 REASONS = 5
+_BULK = 4.0
+"""In scaled units, which is about three sigmas."""
 
 FINDING = np.dtype(
     [
@@ -83,6 +85,9 @@ def _attribute(model: Model, work: Work, cell: int) -> None:
     for j in range(len(work.row)):
         if by_cell:
             expected, sparseness = model.centres[cell, j], work.sparseness[j]
+            # Past the edge of the bulk, the nearest centre is itself unusual; the middle is not.
+            if abs(expected) < _BULK < abs(work.scaled[j]):
+                expected = 0.0
         elif by_relation:
             departure = work.whitened[j] / model.precision[j, j % run]
             expected, sparseness = work.scaled[j] - departure, departure * work.whitened[j]

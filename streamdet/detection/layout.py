@@ -70,10 +70,14 @@ STATUS = np.dtype(
         ("suspicion", "<f8"),
         ("background", "<f8"),
         ("heat", "<f8"),
+        ("approach", "<f8"),
         ("gradual", "<i8"),
         ("burst_records", "<i8"),
         ("burst_flags", "<i8"),
         ("burst_start_s", "<f8"),
+        ("held", "<f8"),
+        ("held_from", "<i8"),
+        ("held_from_s", "<f8"),
         # the incident
         ("open", "<i8"),
         ("adopted", "<i8"),
@@ -146,6 +150,8 @@ class Model(NamedTuple):
     pooled_variance: Singles
     reach: Singles
     """Where the column's scaled values are cut off."""
+    tameness: Singles
+    """1 or more for a column with Gaussian residuals, and less the heavier their tail."""
     sparse_from: Singles
     """The sparseness from which a column belongs to a record's relevant subspace."""
     weights: Singles
@@ -177,7 +183,9 @@ def model_dtype(plan: Record) -> np.dtype[np.void]:
     categories, run = int(plan["categories"]), min(columns, WHITENED_TOGETHER)
     history = (2 * bool(plan["counters"]) + int(plan["lags"]), fields)
     in_users_units = "middle scale inverse_scale inverse_deviation step"
-    per_column = "varied previous motion energy least_variance pooled_variance reach sparse_from"
+    per_column = (
+        "varied previous motion energy least_variance pooled_variance reach tameness sparse_from"
+    )
     parts = [
         ("history", "<f8", history),
         ("sketch", "<f4", (categories, SKETCH_ROWS * SKETCH_WIDTH + COUNT_CLASSES)),
@@ -259,7 +267,7 @@ def open_model(rows: Rows, slot: int) -> Model:
         _line(singles, at, 20),
         _line(singles, at, 21),
         _line(singles, at, 22),
-        _grid(singles, at, 23),
+        _line(singles, at, 23),
         _grid(singles, at, 24),
         _grid(singles, at, 25),
         _grid(singles, at, 26),
@@ -268,6 +276,7 @@ def open_model(rows: Rows, slot: int) -> Model:
         _grid(singles, at, 29),
         _grid(singles, at, 30),
         _grid(singles, at, 31),
+        _grid(singles, at, 32),
     )
 
 

@@ -20,7 +20,13 @@ from streamdet.detection.layout import (
     VORONOI,
     Model,
 )
-from streamdet.detection.relevance import add_member, fit_relevance, local_variance, pool_variances
+from streamdet.detection.relevance import (
+    add_member,
+    fit_relevance,
+    fit_tameness,
+    local_variance,
+    pool_variances,
+)
 from streamdet.detection.scaling import fit_scales, scale_row, squash_into
 from streamdet.detection.store import add_window, index_centres, nearest_cell
 from streamdet.detection.tails import fit_tails
@@ -151,6 +157,7 @@ def _fit_residuals(
     if gain == 1:  # nothing is known yet, so start from the scales
         model.pooled_variance[:] = 1
         model.radius[:] = 1
+        model.tameness[:] = 1
         model.covariance[:] = 0
         fit_precision(model, float(rows))
     for j in range(columns):
@@ -173,6 +180,7 @@ def _fit_residuals(
         distortion = whitened_distortion(model, work, missing)
         weight = min(1 / model.radius[cell], (2 * columns + 12) / (distortion + 1e-6))
         add_covariance(model, work, weight * gain / rows)
+    fit_tameness(model, sparseness, gain)
     pool_variances(model)
     fit_precision(model, model.status[0].evidence)
     windows = model.status[0].windows

@@ -6,13 +6,15 @@ cell's variance there, and a mixture per column says from where that counts as s
 
 import math
 
-from streamdet.detection.arrays import Doubles, clamp, single, total
+from streamdet.detection.arrays import Doubles, clamp, largest, single, total
 from streamdet.detection.layout import Model
 from streamdet.detection.mixture import fit_mixture, sparse_from
 from streamdet.detection.work import Work
 from streamdet.jit import inlined, routine
 
 _ALWAYS_SPARSE = 2.0
+_TAME_PEAK = 16.0
+"""The highest sparseness among a window's Gaussian residuals is usually about 7."""
 _TIGHTEST, _LOOSEST = 1 / 16, 8.0
 
 
@@ -31,7 +33,8 @@ def local_variance(model: Model, work: Work, cell: int) -> None:
 def relevant_sparseness(model: Model, work: Work) -> float:
     """The 2-norm of the sparseness over the relevant subspace, so that one column can lead."""
     for j in range(len(work.residual)):
-        work.sparseness[j] = work.residual[j] * work.residual[j] / work.variance[j]
+        weight = min(model.tameness[j], single(1))
+        work.sparseness[j] = weight * work.residual[j] * work.residual[j] / work.variance[j]
     squares = 0.0
     for j in range(len(work.residual)):
         sparseness = work.sparseness[j]
@@ -69,6 +72,18 @@ def pool_variances(model: Model) -> None:
             ratio += (model.variances[c, j] + least) / (pooled[j] + least) / len(pooled)
         own = model.members[c] / (model.members[c] + 8)
         model.radius[c] = clamp(own * ratio + 1 - own, _TIGHTEST, _LOOSEST)
+
+
+@routine
+def fit_tameness(model: Model, sparseness: Doubles, gain: float) -> None:
+    """Weigh down the columns whose highest sparseness in a window, (columns, rows), is as a rule
+    far above a Gaussian's. Their ordinary peaks would hide a fault in any other column."""
+    for j in range(len(sparseness)):
+        highest = clamp(sparseness[j, largest(sparseness[j])], 4.0, 1e4)
+        # To the fourth, as tails differ far more at the alert rate than within one window.
+        change = (_TAME_PEAK / highest) ** 4 / model.tameness[j]
+        # A column is trusted again more slowly than it is doubted.
+        model.tameness[j] *= change ** (min(gain, 0.08) * (0.3 if change > 1 else 1.0))
 
 
 @routine

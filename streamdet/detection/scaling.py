@@ -6,7 +6,7 @@ import numpy as np
 
 from streamdet.detection.arrays import Doubles, Record, Singles, clamp, quantile, single
 from streamdet.detection.layout import FARTHEST, Model
-from streamdet.detection.traits import set_reach, take_persistence, take_resolution
+from streamdet.detection.traits import presumed_step, set_reach, take_persistence, take_resolution
 from streamdet.detection.work import Work
 from streamdet.jit import inlined, routine
 
@@ -90,14 +90,17 @@ def fit_scales(
         # A blend would take many lifetimes to get over an error code.
         model.scale[j] = min(scale, 1e6 * spread) if spread > 0 else scale
 
-        resolution = take_resolution(model, j, sample, median, column_gain)
+        resolution, rounding = take_resolution(model, j, sample, median, column_gain)
+        if model.scale[j] == 0 and resolution == 0:
+            resolution = presumed_step(model, plan, j)
         persistence, unseen = take_persistence(model, j, gain)
         persistence_sum += persistence / (1 + unseen)
         weight_sum += 1 / (1 + unseen)
         least = max(resolution, 1e-12 * abs(model.middle[j]), 1e-150)
         model.inverse_scale[j] = 1 / max(model.scale[j] * math.sqrt(1 + unseen), least)
-        rounding = 0.3 * (resolution * model.inverse_scale[j]) ** 2
-        model.least_variance[j] = _LEAST_VARIANCE + rounding + 0.2 * unseen / (1 + unseen)
+        rounding *= (resolution * model.inverse_scale[j]) ** 2
+        wandering = 0.3 * (unseen / (1 + unseen)) ** 3
+        model.least_variance[j] = _LEAST_VARIANCE + rounding + wandering
         set_reach(model, plan, j, resolution)
         if not math.isnan(old_inverse):
             _restate(model, j, old_middle, old_inverse)

@@ -23,7 +23,7 @@ _LINE_BYTES = 64
 _STATUS_BYTES = STATUS.itemsize
 _READ_FOR_EVERY_RECORD = (
     "middle inverse_scale reach barred squashed radius members pooled_variance least_variance "
-    "region_variance sparse_from precision tail_surprise previous motion energy"
+    "region_variance tameness sparse_from precision tail_surprise previous motion energy"
 )
 _MOST_BYTES_A_PART = 2048
 """Further on in a long part, the processor's own prefetcher has caught up."""

@@ -50,17 +50,36 @@ def take_persistence(model: Model, j: int, gain: float) -> tuple[float, float]:
 
 
 @routine
-def take_resolution(model: Model, j: int, sample: Doubles, median: float, gain: float) -> float:
-    """A discrete column's step. A constant column that moved only once has none."""
-    step = math.inf
+def take_resolution(
+    model: Model, j: int, sample: Doubles, median: float, gain: float
+) -> tuple[float, float]:
+    """A discrete column's step, and the variance in steps that rounding may account for.
+
+    A constant column that moved only once has no step. Where most records share one level, a
+    step away is ordinary in any cell; where they do not, the cells tell which level belongs.
+    """
+    step, differing = math.inf, 0
     for i in range(len(sample)):
         deviation = abs(sample[i, j] - median)
+        differing += deviation > 0
         step = deviation if 0 < deviation < step else step
     model.varied[j] += gain * ((step < math.inf) - model.varied[j])
     if step < math.inf:
         model.step[j] = min(step, 2 * model.step[j]) if model.step[j] else step
     once = min(gain, 0.05)
-    return float(model.step[j] * clamp((model.varied[j] - once) / 0.15, 0.0, 1.0))
+    resolution = model.step[j] * clamp((model.varied[j] - once) / 0.15, 0.0, 1.0)
+    return resolution, clamp(3 * (0.25 - differing / len(sample)), 0.005, 0.3)
+
+
+@routine
+def presumed_step(model: Model, plan: Record, j: int) -> float:
+    """For a column that has not moved yet: 1 for a count or a flag, else 1% of its value.
+
+    That shrinks away as the column stays still for longer than `alert_rate` can explain.
+    """
+    middle = model.middle[j]
+    step = 1.0 if middle == math.floor(middle) else abs(middle) / 100
+    return float(step / max(3 * plan.alert_rate * model.status[0].age, 1.0) ** 2)
 
 
 @routine

@@ -19,8 +19,10 @@ _LONGEST_WINDOW = 2**20
 _ODD_LEVEL = 0.42
 """The running mean of the Voronoi score is about 0.27 on normal records."""
 _CLEAR_OUTLIER = 1.1
-_OUTLIERS_LEARNED = 0.05
+_OUTLIERS_LEARNED, _COMMON_OUTLIERS_LEARNED = 0.05, 0.35
 _MODE_SHARE = 0.03
+"""From this share on, enough outliers are learned for a tight group, but not for scattered ones,
+to earn a centre."""
 
 
 @inlined
@@ -69,14 +71,16 @@ def _waits_out_odd_stretch(model: Model, plan: Record, work: Work) -> bool:
 def _passes_over_outlier(model: Model, plan: Record, work: Work) -> bool:
     """Few outliers are learned, or a recurring fault would earn a centre that vouches for it.
 
-    Exceptions: outliers so common that they are a mode, drift, and a discrete field's rare level.
+    Drift is learned whole, and so is a discrete field's rare level.
     """
     status = model.status[0]
-    if status.background >= _MODE_SHARE or status.gradual:
+    if status.gradual:
         return False
     if is_discrete(model, largest(work.sparseness)):
         return False
-    return uniform(~plan.seed, status.records) > _OUTLIERS_LEARNED
+    return uniform(~plan.seed, status.records) > (
+        _COMMON_OUTLIERS_LEARNED if status.background >= _MODE_SHARE else _OUTLIERS_LEARNED
+    )
 
 
 @inlined

@@ -57,6 +57,30 @@ def test_a_lasting_shift_is_one_incident_that_is_adopted(size):
     assert Detector().process(rows).outlier[16_000]
 
 
+@pytest.mark.parametrize("spell", [100, 500, 2_000, 4_000])
+def test_a_machine_that_switches_on_and_off_becomes_normal(spell):
+    rows = noise(30_000) + (np.arange(30_000) // spell % 2)[:, None] * [15, 15, 0, 0]
+    assert Detector().process(rows).outlier[10_000:].mean() < 0.03
+
+
+def test_bursts_that_are_a_small_share_of_the_stream_stay_flagged():
+    rows, faulty = noise(40_000), np.arange(40_000) % 3_000 >= 2_700
+    rows[faulty, 0] += 10
+    assert Detector().process(rows).outlier[faulty].mean() > 0.99
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_shift_on_a_daily_cycle_is_never_called_recovered(seed):
+    day = np.sin(2 * np.pi * np.arange(5_000) / 1_440)
+    rows = noise(5_000, 3, seed) * [0.2, 1, 1] + day[:, None] * [0.8, 8, 0]
+    rows[2_700:, 0] += 5
+    detector, times = Detector(), START_S + 60 * np.arange(5_000)
+    detector.process(rows[:2_700], times[:2_700])
+    result = detector.process(rows[2_700:], times[2_700:])
+    assert result.outlier[:20].mean() > 0.9
+    assert story(result)[:2] == ["open", "adopted"]
+
+
 def test_hold_never_adopts():
     rows = noise(60_000)
     rows[8_000:, 0] += 8

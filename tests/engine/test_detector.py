@@ -33,7 +33,7 @@ def test_an_alert_as_published():
     assert reason == {
         "field": "temp_c",
         "value": 96.2,
-        "expected": pytest.approx(64.5, abs=1.2),
+        "expected": pytest.approx(64.5, abs=0.15),
         "share": pytest.approx(1, abs=0.01),
     }
     assert alert == {

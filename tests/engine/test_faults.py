@@ -40,9 +40,10 @@ def test_one_bad_field_among_many(random):
     assert_finds(rows)
 
 
-def test_many_gross_outliers_do_not_raise_the_threshold(random):
+@pytest.mark.parametrize("share", [0.025, 0.05])
+def test_many_gross_outliers_do_not_raise_the_threshold(random, share):
     rows = random.normal(size=(LENGTH, 10))
-    spots = np.flatnonzero(random.random(LENGTH) < 0.025)
+    spots = np.flatnonzero(random.random(LENGTH) < share)
     rows[spots] += random.choice([-14, 14], (len(spots), 10))
     assert_finds(rows, spots[spots >= SETTLED], recall=0.99)
 
@@ -68,6 +69,29 @@ def test_a_relation_that_stops_holding(random, fields):
     rows[:, -1] = rows[:, :-1].sum(axis=1) / (fields - 1) ** 0.5 + random.normal(0, 0.04, LENGTH)
     rows[SPOTS, -1] -= np.sign(rows[SPOTS, -1])
     assert_finds(rows)
+
+
+def test_a_switch_that_disagrees_with_its_load(random):
+    on = np.arange(LENGTH) % 30 < 12
+    load = np.where(on, 420, 35) + random.normal(0, 3, LENGTH)
+    load[SPOTS], on[SPOTS] = 35, True
+    assert_finds(np.c_[on, load, random.normal(size=(LENGTH, 3))])
+
+
+def test_skewed_fields_do_not_hide_a_fault_in_another(random):
+    rows = np.c_[random.lognormal(size=(LENGTH, 3)), random.normal(size=LENGTH)]
+    rows[SPOTS, 3] = 15
+    assert_finds(rows, recall=0.9)
+
+
+def test_a_rare_flag_pages_nobody_but_a_large_count_is_an_outlier(random):
+    keys = np.tile(np.arange(200), 400)
+    rows = np.c_[random.normal(size=len(keys)), random.random(len(keys)) < 0.02, 0 * keys]
+    rows[-1, 2] = 25
+    result = Detector().process(rows, keys=keys)
+    assert result.outlier[-1]
+    assert result.outlier.mean() < 0.002
+    assert [incident for incident in result.incidents if "x1" in incident.fields] == []
 
 
 def test_a_loose_cluster_does_not_excuse_a_tight_one(random):
