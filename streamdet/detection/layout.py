@@ -55,6 +55,7 @@ STATUS = np.dtype(
         ("novel_records", "<i8"),
         ("novelty", "<f8"),
         ("persistence", "<f8"),
+        ("lift", "<f8"),  # gives the tamest column full weight
         # calibration
         ("typical", "<f4", (MEASURES,)),
         ("spread", "<f4", (MEASURES,)),

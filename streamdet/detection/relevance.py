@@ -32,13 +32,16 @@ def local_variance(model: Model, work: Work, cell: int) -> None:
 @inlined
 def relevant_sparseness(model: Model, work: Work) -> float:
     """The 2-norm of the sparseness over the relevant subspace, so that one column can lead."""
+    lift = single(model.status[0].lift)
     for j in range(len(work.residual)):
-        weight = min(model.tameness[j], single(1))
-        work.sparseness[j] = weight * work.residual[j] * work.residual[j] / work.variance[j]
+        sparseness = work.residual[j] * work.residual[j] / work.variance[j]
+        weight = min(lift * model.tameness[j], single(1)) * single(
+            sparseness > model.sparse_from[j]
+        )
+        work.sparseness[j] = weight * sparseness
     squares = 0.0
     for j in range(len(work.residual)):
-        sparseness = work.sparseness[j]
-        squares += float(sparseness) ** 2 * (sparseness > model.sparse_from[j])
+        squares += float(work.sparseness[j]) ** 2
     return math.sqrt(squares)
 
 
@@ -84,6 +87,7 @@ def fit_tameness(model: Model, sparseness: Doubles, gain: float) -> None:
         change = (_TAME_PEAK / highest) ** 4 / model.tameness[j]
         # A column is trusted again more slowly than it is doubted.
         model.tameness[j] *= change ** (min(gain, 0.08) * (0.3 if change > 1 else 1.0))
+    model.status[0].lift = max(1 / model.tameness[largest(model.tameness)], 1.0)
 
 
 @routine

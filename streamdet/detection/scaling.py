@@ -71,6 +71,8 @@ def fit_scales(
     """
     values = np.empty(len(sample))
     persistence_sum, weight_sum = 0.0, 1e-9
+    # On a line, cells are such slivers that a young model's every new extreme would stand out.
+    sliver = 40 / model.status[0].evidence if sample.shape[1] == 1 else 0.0
     for j in range(sample.shape[1]):
         if model.status[0].windows == 0:
             model.inverse_scale[j] = math.nan
@@ -90,7 +92,7 @@ def fit_scales(
         # A blend would take many lifetimes to get over an error code.
         model.scale[j] = min(scale, 1e6 * spread) if spread > 0 else scale
 
-        resolution, rounding = take_resolution(model, j, sample, median, column_gain)
+        resolution, rounding = take_resolution(model, plan, j, sample, median, column_gain)
         if model.scale[j] == 0 and resolution == 0:
             resolution = presumed_step(model, plan, j)
         persistence, unseen = take_persistence(model, j, gain)
@@ -100,7 +102,7 @@ def fit_scales(
         model.inverse_scale[j] = 1 / max(model.scale[j] * math.sqrt(1 + unseen), least)
         rounding *= (resolution * model.inverse_scale[j]) ** 2
         wandering = 0.3 * (unseen / (1 + unseen)) ** 3
-        model.least_variance[j] = _LEAST_VARIANCE + rounding + wandering
+        model.least_variance[j] = _LEAST_VARIANCE + rounding + wandering + sliver
         set_reach(model, plan, j, resolution)
         if not math.isnan(old_inverse):
             _restate(model, j, old_middle, old_inverse)

@@ -23,7 +23,7 @@ def track_traits(model: Model, work: Work) -> None:
         model.motion[j] += step * step
         model.energy[j] += value * value
     for j in range(len(work.squashed)):
-        moved = abs(work.scaled[j]) >= single(_TAMED_REACH)
+        moved = abs(work.scaled[j]) >= single(0.5)
         novel += moved & (model.reach[j] < single(FARTHEST))
     model.status[0].novel_records += novel > 0
 
@@ -51,7 +51,7 @@ def take_persistence(model: Model, j: int, gain: float) -> tuple[float, float]:
 
 @routine
 def take_resolution(
-    model: Model, j: int, sample: Doubles, median: float, gain: float
+    model: Model, plan: Record, j: int, sample: Doubles, median: float, gain: float
 ) -> tuple[float, float]:
     """A discrete column's step, and the variance in steps that rounding may account for.
 
@@ -68,6 +68,8 @@ def take_resolution(
         model.step[j] = min(step, 2 * model.step[j]) if model.step[j] else step
     once = min(gain, 0.05)
     resolution = model.step[j] * clamp((model.varied[j] - once) / 0.15, 0.0, 1.0)
+    if is_full_of_rare_moves(model.status[0], plan):  # then so are rare combinations of levels
+        return resolution, 0.3
     return resolution, clamp(3 * (0.25 - differing / len(sample)), 0.005, 0.3)
 
 
@@ -90,9 +92,14 @@ def set_reach(model: Model, plan: Record, j: int, resolution: float) -> None:
     model.reach[j] = FARTHEST
     if model.scale[j] <= resolution and model.varied[j] < 0.2:
         model.reach[j] = _STILL_REACH
-        if status.novelty > max(plan.alert_rate, 2.5 / min(status.age, 10_000)):
+        if is_full_of_rare_moves(status, plan):
             model.reach[j] = _TAMED_REACH
             model.least_variance[j] = max(model.least_variance[j], 1.0)
+
+
+@inlined
+def is_full_of_rare_moves(status: Record, plan: Record) -> bool:
+    return bool(status.novelty > max(plan.alert_rate, 2.5 / min(status.age, 10_000)))
 
 
 @inlined

@@ -19,7 +19,7 @@ LEAST_ROWS = PARTS * LEAST_CALIBRATION_ROWS
 _ROWS_A_CODEWORD = 8
 _FITTING_ROWS = 4_096
 _LEAST_CLASS_SHARE = 0.02
-_LEARNED = ("windows", "age", "evidence", "centres", "persistence", "typical", "spread")
+_LEARNED = ("windows", "age", "evidence", "centres", "persistence", "lift", "typical", "spread")
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +137,7 @@ def _calibrate(engine: Engine, held_out: Examples) -> None:
     pool.arrays.plan["stage"] = CALIBRATING
     pool.statuses[SHARED] = np.zeros((), STATUS)
     status["windows"], status["centres"] = READY - 1, learned["centres"]
+    status["lift"] = learned["lift"]
     model["score_counts"] = 0
     engine.process(held_out.batch(), explain=False)
 

@@ -97,8 +97,8 @@ def test_the_subspace_measure(trial):
     pooled = model["radius"][cell] * model["pooled_variance"]
     variance = own * model["variances"][cell] + (1 - own) * pooled + model["least_variance"]
     sparseness = np.nan_to_num((scaled - model["centres"][cell]) ** 2 / variance)
-    sparseness *= np.minimum(model["tameness"], 1)
-    relevant = sparseness[sparseness > model["sparse_from"]]
+    weights = np.minimum(model["tameness"] / min(model["tameness"].max(), 1), 1)
+    relevant = (weights * sparseness)[sparseness > model["sparse_from"]]
     assert measures[SUBSPACE] ** 2 == pytest.approx(np.linalg.norm(relevant), rel=1e-3)
 
 

@@ -50,7 +50,8 @@ def test_a_summary_shows_a_small_change_of_a_large_value():
     rows = np.random.default_rng(0).normal(1_700_000_000, 1, size=(1_000, 1))
     rows[-1] = 1_700_000_040
     summary = Detector().process(rows, explain=True).alerts[-1].summary
-    assert summary.startswith("x0 is 1700000040, usually about 170000000")
+    shown, _, usual = summary.partition(", usually about ")
+    assert (shown, float(usual)) == ("x0 is 1700000040", pytest.approx(1_700_000_000, abs=0.5))
 
 
 def test_a_broken_relation_names_its_fields():

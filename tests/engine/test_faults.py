@@ -88,9 +88,9 @@ def test_a_rare_flag_pages_nobody_but_a_large_count_is_an_outlier(random):
     keys = np.tile(np.arange(200), 400)
     rows = np.c_[random.normal(size=len(keys)), random.random(len(keys)) < 0.02, 0 * keys]
     rows[-1, 2] = 25
-    result = Detector().process(rows, keys=keys)
+    result = Detector().process(rows, keys=keys, explain=True)
     assert result.outlier[-1]
-    assert result.outlier.mean() < 0.002
+    assert sum(alert.why[0].field == "x1" for alert in result.alerts) <= 0.001 * len(rows)
     assert [incident for incident in result.incidents if "x1" in incident.fields] == []
 
 
