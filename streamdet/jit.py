@@ -51,7 +51,7 @@ def driver(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """A kernel that only kernels call. It compiles faster for having no Python entry, and a
-    call from Python crashes; NUMBA_DISABLE_JIT=1 is the way to step through one."""
+    call from Python crashes."""
     return _compiler(no_cpython_wrapper=True, forceinline=False, _nrt=True)(function)
 
 
