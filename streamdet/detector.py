@@ -51,8 +51,6 @@ class Detector:
         **settings: Any,
     ) -> None:
         _require_known(settings)
-        if isinstance(fields, str):
-            raise UsageError(f"fields takes a list of names, such as [{fields!r}].")
         if isinstance(settings.get("model"), os.PathLike):
             settings["model"] = os.fspath(settings["model"])
         memory = {} if max_memory is None else {"max_memory": max_memory}

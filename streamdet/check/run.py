@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from streamdet.backtest.replay import read_model
 from streamdet.check.findings import counted, describe, require_startable, require_usable
+from streamdet.check.saved import resumes
 from streamdet.check.survey import survey
 from streamdet.config.job import Settings
 from streamdet.decoding.refusals import Unusable
@@ -15,6 +16,7 @@ from streamdet.kafka.access import check_access
 from streamdet.kafka.clients import Cluster, input_topic, job_name
 from streamdet.kafka.sample import read_sample
 from streamdet.logs import start_logging
+from streamdet.partition import Recipe
 from streamdet.registry import open_registry
 from streamdet.terminal import printable
 
@@ -46,7 +48,12 @@ def run_check(settings: Settings) -> None:
     if problems:
         raise StreamdetError(problems[0])
     require_usable(found)
-    require_startable(found, settings, partitions, trained, fields)
+    if resumes(cluster, Recipe(settings, trained, registry)):
+        _show(
+            "Saved models", "they fit these settings, and the job keeps the fields that they have"
+        )
+    else:
+        require_startable(found, settings, partitions, trained, fields)
 
 
 def _show(heading: str, sentence: str) -> None:

@@ -124,3 +124,13 @@ def test_a_model_file_and_memory_are_tried_even_for_an_empty_topic(broker, tmp_p
         run_check(job.settings({"detector.model": str(tmp_path / "model"), "detector.lags": 2}))
     with pytest.raises(UsageError, match="max_memory"):
         run_check(job.settings({"state.max_memory": 100}))
+
+
+def test_saved_models_must_survive_the_settings(broker, capsys):
+    job = Job(broker)
+    job.send(encoded(readings(200)))
+    assert "Saved models" not in report(job, capsys)
+    job.run()
+    assert "Saved models they fit" in report(job, capsys, **{"detector.alert_rate": 0.01})
+    with pytest.raises(UsageError, match=r"detector\.method.*streamdet reset"):
+        report(job, capsys, **{"detector.method": "codebook"})

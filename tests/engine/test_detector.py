@@ -104,7 +104,6 @@ def test_any_layout_and_spelling_of_time_gives_the_same_scores():
         (lambda d: Detector(alert_rat=0.1), "did you mean alert_rate"),
         (lambda d: Detector(categories=["a"]), "numbers only"),
         (lambda d: Detector(key="a"), "pass keys="),
-        (lambda d: Detector(fields="ab"), "list of names"),
         (lambda d: d.process([[1, 2]] * 2, times=["foo", None]), "No time is readable"),
         (lambda d: Detector().process([[1]] * 3, keys="abc"), "one key for each row"),
         (lambda d: d.process({"a": 1}), r"use \[record\]"),

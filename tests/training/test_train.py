@@ -96,3 +96,11 @@ def test_mistakes_are_explained(streamdet, plant, tmp_path, monkeypatch, count, 
     assert ran.code == 2
     assert message in ran.err.splitlines()[-1]
     assert [path.name for path in tmp_path.iterdir()] == ["rows.csv"]
+
+
+def test_a_key_is_said_to_share_one_model(streamdet, tmp_path):
+    values = np.random.default_rng(0).normal(size=300)
+    lines = [f"{'ab'[row % 2]},{value}\n" for row, value in enumerate(values)]
+    (tmp_path / "in.csv").write_text("pump,v\n" + "".join(lines))
+    ran = streamdet("train", tmp_path / "in.csv", "--out", tmp_path / "m", "--key", "pump")
+    assert "One model serves every pump" in ran.out
