@@ -27,9 +27,12 @@ _FAR, _FAR_WHEN_GRADUAL = 1.2, 2.0
 """Milder outliers are learned even in a burst, or a wandering sensor would lock the model out."""
 _PROOF = 18.0
 """The log likelihood ratio that shows a burst: about seven flags in quick succession."""
-_FORGIVEN = 1 / 3
-"""Per learned record. So bursts add up to a lasting change if they fill over a quarter of the
-stream, as a machine's second state does."""
+_FORGIVEN = 1 / 20
+"""Per learned record. So bursts add up if they fill over a twentieth of the stream, as the spells
+of a machine's other state do."""
+_MANY_SPELLS = 8
+_WELCOME_WINDOWS = 3
+"""Once such a state is adopted, this many windows with flags in them are learned whole."""
 _HOT = 0.3
 """With this share of recent records far out, the others belong to the fault as well."""
 
@@ -67,9 +70,9 @@ def follow(model: Model, plan: Record, work: Work, score: float, time_s: float) 
     elif status.burst_records or (score > EXTREME and usual_rate < 3 * plan.alert_rate):
         status.open, status.adopted, status.calm = 1, 0, 0.0
         change = OPENED
-    held = status.burst_records > 0 and (far or status.heat > _HOT)
+    held = status.burst_records > 0 and not status.welcome and (far or status.heat > _HOT)
     if held and status.held == 0:
-        status.held_from, status.held_from_s = status.records, status.elapsed_s
+        status.held_from, status.held_from_s, status.spells = status.records, status.elapsed_s, 1
     status.held = status.held + 1 if held else max(status.held - _FORGIVEN, 0.0)
     return not held, change
 
@@ -112,25 +115,39 @@ def _continue_burst(model: Model, plan: Record, flagged: bool) -> None:
     status = model.status[0]
     if status.burst_records == 0:
         status.burst_flags, status.burst_start_s = 0, status.elapsed_s
+        status.spells += 1
     status.burst_records += 1
     status.burst_flags += flagged
-    burst_s = abs(status.elapsed_s - status.burst_start_s)
-    held_share = status.held / max(status.records - status.held_from, 1)
-    held_s = held_share * abs(status.elapsed_s - status.held_from_s)
-    lasted = _has_lasted(status, status.burst_records, burst_s)
-    if plan.hold or plan.frozen or not (lasted or _has_lasted(status, int(status.held), held_s)):
+    if plan.hold or plan.frozen:
         return
     share = status.burst_flags / status.burst_records
-    if share > 0.25 and status.calm < 32:  # the stream has moved; otherwise it gained a mode
-        forget_most(model)
+    burst_s = abs(status.elapsed_s - status.burst_start_s)
+    if _has_lasted(status, status.burst_records, status.records - status.burst_records, burst_s):
+        if share > 0.25 and status.calm < 32:  # the stream has moved; otherwise it gained a mode
+            forget_most(model)
+        else:
+            status.background = max(status.background, share)
+    elif status.held > status.burst_records and _keeps_returning(status):
+        status.welcome = _WELCOME_WINDOWS
     else:
-        status.background = max(status.background, share)
+        return
     status.adopted, status.burst_records, status.suspicion, status.held = 1, 0, 0.0, 0.0
 
 
 @inlined
-def _has_lasted(status: Record, records: int, lasted_s: float) -> bool:
-    before = status.records - records
+def _keeps_returning(status: Record) -> bool:
+    """Whether the bursts so far add up to a lasting change."""
+    since_s = abs(status.elapsed_s - status.held_from_s)
+    # A fast stream's model may have seen mere milliseconds before a second state first came.
+    patience_s = min(SHORTEST_PATIENCE_S, 2 * abs(status.held_from_s))
+    if status.spells >= _MANY_SPELLS and status.held >= PATIENCE_RECORDS and since_s >= patience_s:
+        return True
+    held_s = since_s * status.held / max(status.records - status.held_from, 1)
+    return _has_lasted(status, int(status.held), status.held_from, held_s)
+
+
+@inlined
+def _has_lasted(status: Record, records: int, before: int, lasted_s: float) -> bool:
     if before < YOUNG_RECORDS and records > max(2 * before, YOUNG_PATIENCE):
         return True  # what so young a model took for normal may have been the exception
     if status.elapsed_s == 0:
@@ -143,7 +160,10 @@ def _has_lasted(status: Record, records: int, lasted_s: float) -> bool:
 
 @inlined
 def note_window(status: Record) -> None:
-    """A shift too mild to be held back is adopted by the window that closes in its midst."""
+    if status.welcome and status.last_flag > status.window_from:
+        status.welcome -= 1
+    status.window_from = status.records
+    # A shift too mild to be held back is adopted by the window that closes in its midst.
     if status.open and (status.odd_records > 32 or (status.burst_records > 32 and status.calm < 4)):
         status.adopted |= status.heat <= _HOT
 

@@ -77,6 +77,9 @@ STATUS = np.dtype(
         ("burst_flags", "<i8"),
         ("burst_start_s", "<f8"),
         ("held", "<f8"),
+        ("spells", "<i8"),
+        ("welcome", "<i8"),
+        ("window_from", "<i8"),
         ("held_from", "<i8"),
         ("held_from_s", "<f8"),
         # the incident

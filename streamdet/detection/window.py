@@ -71,10 +71,10 @@ def _waits_out_odd_stretch(model: Model, plan: Record, work: Work) -> bool:
 def _passes_over_outlier(model: Model, plan: Record, work: Work) -> bool:
     """Few outliers are learned, or a recurring fault would earn a centre that vouches for it.
 
-    Drift is learned whole, and so is a discrete field's rare level.
+    Drift is learned whole, as are an adopted state and a discrete field's rare level.
     """
     status = model.status[0]
-    if status.gradual:
+    if status.gradual or status.welcome:
         return False
     if is_discrete(model, largest(work.sparseness)):
         return False

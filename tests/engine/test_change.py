@@ -63,7 +63,25 @@ def test_a_machine_that_switches_on_and_off_becomes_normal(spell):
     assert Detector().process(rows).outlier[10_000:].mean() < 0.03
 
 
-def test_bursts_that_are_a_small_share_of_the_stream_stay_flagged():
+@pytest.mark.parametrize("timed", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_modes_that_come_in_spells_become_normal_at_any_pace(seed, timed):
+    random = np.random.default_rng(seed)
+    spells = random.choice(3, 2_000, p=[0.6, 0.3, 0.1]).repeat(200)
+    rows = random.normal(0, 6, (3, 8))[spells] + noise(len(spells), 8, seed)
+    times = START_S + np.arange(len(rows)) / 10_000 if timed else None
+    assert Detector().process(rows, times).outlier[200_000:].mean() < 0.005
+
+
+def test_a_second_fault_soon_after_the_first_is_flagged_as_long():
+    detector = Detector()
+    for minute, shift in enumerate([0, 10, *[0] * 10, 10]):
+        times = START_S + 60 * minute + np.arange(60_000) / 1_000
+        flagged = detector.process(noise(60_000, 1, minute) + shift, times).outlier
+    assert flagged.mean() > 0.999
+
+
+def test_a_dozen_short_bursts_stay_flagged():
     rows, faulty = noise(40_000), np.arange(40_000) % 3_000 >= 2_700
     rows[faulty, 0] += 10
     assert Detector().process(rows).outlier[faulty].mean() > 0.99

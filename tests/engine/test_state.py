@@ -146,7 +146,7 @@ def test_a_new_alert_rate_applies_at_once():
 def test_a_detector_goes_on_from_its_file(tmp_path):
     rows, keys = np.random.default_rng(0).normal(size=(3_000, 3)), np.arange(3_000) % 4
     rows[2_500] = 30
-    detector = Detector(method="codebook", alert_rate=0.01, fields="abc")
+    detector = Detector(method="codebook", alert_rate=0.01, fields=["a", "b", "c"])
     detector.process(rows[:2_000], keys=keys[:2_000])
     detector.save(tmp_path / "model")
     first, second = (
