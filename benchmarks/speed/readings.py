@@ -1,4 +1,4 @@
-"""Made-up readings of many machines: three modes, related fields, drift, skew and rare faults."""
+"""Made-up machine readings: three operating modes, related fields, drift, skew and rare faults."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ NAMES = (
 )
 FAULT_SHARE = 0.0005
 _CHUNK_VALUES = 1_600_000
+_MODE_RECORDS = 200
 _DRIFT_RECORDS = 500_000
 _FACTORS = 4
 
@@ -30,8 +31,8 @@ def chunks(count: int, width: int = len(NAMES), devices: int = 1) -> Iterator[np
         rows = random.normal(0, 0.5, (len(places), width))
         rows[:, 3::8] = np.exp(rows[:, 3::8])
         rows += random.normal(size=(len(places), _FACTORS)) @ mixing
-        rows += modes[random.choice(3, len(places), p=(0.6, 0.3, 0.1))]
-        rows += own_levels[places % devices]
+        spells = random.choice(3, len(places) // _MODE_RECORDS + 1, p=(0.6, 0.3, 0.1))
+        rows += modes[spells[(places - start) // _MODE_RECORDS]] + own_levels[places % devices]
         rows += np.sin(2 * np.pi * places / _DRIFT_RECORDS)[:, None] * drift
         faulty = np.flatnonzero(random.random(len(places)) < FAULT_SHARE)
         rows[faulty, random.integers(width, size=len(faulty))] += 25
