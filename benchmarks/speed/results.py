@@ -30,7 +30,7 @@ class Result:
         bounds = {"at least": self.least, "at most": self.most}
         target = " ".join(f"{word} {n:g}" for word, n in bounds.items() if n is not None)
         verdict = "MISS" if self.is_short else "n/a" if self.excused else "ok" if target else ""
-        return _line(self.work, f"{self.ratio:.2f}", target, verdict, self.figures)
+        return _line(self.work, f"{self.ratio:.3f}", target, verdict, self.figures)
 
 
 def check(work: str, holds: bool, figures: str = "") -> Result:

@@ -18,7 +18,7 @@ _SETTLING_S = 0.5
 
 
 def scaling(bench: Bench) -> Iterator[Result]:
-    values = list(messages.clean(bench.scaled(1_200_000)))
+    values = list(messages.clean(bench.scaled(2_400_000)))
     found = bench.medians({count: partial(_trial, bench, values, count) for count in WORKERS})
     yield Result(
         "1, 2 and 4 workers: the most CPU a record / the least",
