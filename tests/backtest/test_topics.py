@@ -75,7 +75,10 @@ def test_a_refused_record_fails_the_command(streamdet, broker, tmp_path):
 
 
 def test_broken_messages_in_a_history_are_named(streamdet, broker):
-    topic, producer = broker.create_topic(), Producer({"bootstrap.servers": broker.address})
+    topic, producer = (
+        broker.create_topic(),
+        Producer({"bootstrap.servers": broker.address, "log_level": 0}),
+    )
     for value in (b"[1.5, 2]", b"{broken", None, b"[2.5, 1]"):
         producer.produce(topic, value)
     producer.flush(30)

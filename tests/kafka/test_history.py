@@ -11,7 +11,9 @@ from streamdet.kafka.history import history_spans, read_history
 
 def test_history_is_what_was_committed_since_the_moment(broker):
     topic = broker.create_topic(partitions=3)
-    producer = Producer({"bootstrap.servers": broker.address, "transactional.id": topic})
+    producer = Producer(
+        {"bootstrap.servers": broker.address, "log_level": 0, "transactional.id": topic}
+    )
     producer.init_transactions(60)
     now_ms = int(time.time() * 1000)
     for name, age_h, commit in [("old", 5, True), ("aborted", 1, False), ("new", 1, True)]:
@@ -44,7 +46,7 @@ def test_history_is_what_was_committed_since_the_moment(broker):
 @pytest.mark.parametrize("recent", [0, 3, 300])
 def test_stray_timestamps_do_not_lengthen_a_history(broker, recent):
     topic, now_ms = broker.create_topic(), int(time.time() * 1000)
-    producer = Producer({"bootstrap.servers": broker.address})
+    producer = Producer({"bootstrap.servers": broker.address, "log_level": 0})
     for n in range(1000 + recent):
         is_old = n < 1000 and n % 300 != 7
         producer.produce(topic, b"1", timestamp=now_ms - is_old * 86_400_000)
