@@ -10,7 +10,7 @@ from streamdet.detection.arrays import Record, Table
 from streamdet.detection.change import ADOPTED, EXPIRED, OPENED, RECOVERED
 from streamdet.detection.stream import BORROWED_MARGIN
 from streamdet.outcomes import Alert, Incident, Reason, Resolution
-from streamdet.records import Batch, Fields, Floats, Ints, Origin
+from streamdet.records import YEAR_1_S, YEAR_10000_S, Batch, Fields, Floats, Ints, Origin
 from streamdet.state import OpenIncident
 
 _SCORE_NAMES = ("voronoi", "codebook", "subspace", "category")
@@ -19,7 +19,6 @@ _RESOLUTIONS: dict[int, Resolution] = {
     ADOPTED: "adopted",
     EXPIRED: "expired",
 }
-_YEARS_1_TO_9999_S = (-62_135_596_800, 253_402_300_799)
 Source = dict[str, str | int]
 
 
@@ -139,7 +138,7 @@ class Narrator:
 
 def iso_times(times_s: Floats) -> list[str | None]:
     """UTC to the millisecond; None for an unknown time."""
-    known = (times_s >= _YEARS_1_TO_9999_S[0]) & (times_s <= _YEARS_1_TO_9999_S[1])
+    known = (times_s >= YEAR_1_S) & (times_s <= YEAR_10000_S - 1)
     instants = np.rint(np.where(known, times_s, 0) * 1000).astype("datetime64[ms]")
     texts = np.datetime_as_string(instants, timezone="UTC").tolist()
     return [text if ok else None for text, ok in zip(texts, known.tolist(), strict=True)]

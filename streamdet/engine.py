@@ -127,9 +127,9 @@ class Engine:
     def centre_map(self, key: str | None = None) -> CentreMap | None:
         return self.pool.centre_map(int(hash_texts([key])[0]))
 
-    def take_changes(self) -> dict[str, bytes | None]:
+    def take_changes(self) -> dict[str, bytes]:
         """The parts of the state that changed since the last call or the restore."""
-        return dict(self._state.take(self._head, everything=False))
+        return self._state.take(self._head, everything=False)
 
     def changed_bytes(self) -> int:
         return self._state.changed_bytes()

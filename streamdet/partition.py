@@ -103,8 +103,8 @@ class Partition:
     def changed_bytes(self) -> int:
         return self._engine.changed_bytes() if self._engine else 0
 
-    def take_changes(self) -> dict[str, bytes | None]:
-        """The parts that changed since the last call; None means deleted."""
+    def take_changes(self) -> dict[str, bytes]:
+        """The parts that changed since the last call."""
         of_engine = self._engine.take_changes() if self._engine else {}
         changes = {_ENGINE + name: part for name, part in of_engine.items()}
         own = {

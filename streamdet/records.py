@@ -12,6 +12,9 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Headers = Sequence[tuple[str, bytes | str | None]]
 
+YEAR_1_S, YEAR_10000_S = -62_135_596_800, 253_402_300_800
+"""The event times that a date can express, in seconds since 1970."""
+
 
 @dataclass(frozen=True, slots=True)
 class Messages:

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from streamdet.records import Floats
+from streamdet.records import YEAR_1_S, YEAR_10000_S, Floats
 
 MISSING_WORDS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "nil", "none", "null", "\\n"})
 MAX_KEY_CHARS = 256
@@ -19,8 +19,6 @@ _ZONE_NAME = re.compile(r"(Z|[-+]\d\d:\d\d)\[[^]]+\]$")
 """As Java's ZonedDateTime ends. The offset before the name says all that is needed."""
 _EPOCH = datetime(1970, 1, 1)
 _EPOCH_UTC = _EPOCH.replace(tzinfo=UTC)
-_YEAR_10000_S = 253_402_300_800
-_YEAR_1_S = -62_135_596_800
 
 
 def to_number(cell: object) -> float:
@@ -98,7 +96,7 @@ def epoch_seconds(counts: Floats) -> Floats:
     with np.errstate(over="ignore"):
         scaled = np.where(size < 1e11, counts * 1e6, np.where(size < 1e14, counts * 1e3, counts))
     seconds: Floats = np.rint(np.where(size < 1e17, scaled, counts / 1e3)) / 1e6
-    seconds[(seconds < _YEAR_1_S) | (seconds >= _YEAR_10000_S)] = np.nan
+    seconds[(seconds < YEAR_1_S) | (seconds >= YEAR_10000_S)] = np.nan
     return seconds
 
 
