@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from streamdet.detector import Detector
+    from streamdet.engine.detector import Detector
     from streamdet.methods.codebook import Codebook
     from streamdet.methods.subspace import subspace_scores
     from streamdet.methods.voronoi import voronoi_density, voronoi_outliers
@@ -14,7 +14,7 @@ __all__ = ["Codebook", "Detector", "subspace_scores", "voronoi_density", "vorono
 # Imported on first use, so that the command line starts without numba.
 _MODULES = {
     "Codebook": "methods.codebook",
-    "Detector": "detector",
+    "Detector": "engine.detector",
     "subspace_scores": "methods.subspace",
     "voronoi_density": "methods.voronoi",
     "voronoi_outliers": "methods.voronoi",

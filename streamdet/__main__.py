@@ -1,3 +1,3 @@
-from streamdet.cli import main
+from streamdet.cli.app import main
 
 main()

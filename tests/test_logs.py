@@ -4,7 +4,7 @@ import logging
 import pytest
 
 from streamdet.config.job import Settings
-from streamdet.logs import client_logger, start_logging
+from streamdet.service.logs import client_logger, start_logging
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import time
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from streamdet import health
-from streamdet import metrics as m
 from streamdet.config.job import MetricsSettings
+from streamdet.service import health
+from streamdet.service import metrics as m
 from tests.kafka.conftest import http_get
 
 

@@ -10,11 +10,11 @@ from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from streamdet.config.input import InputSettings
-from streamdet.decoding.decoder import Decoder
-from streamdet.decoding.refusals import RegistryUnavailable
+from streamdet.core.records import Messages
 from streamdet.errors import UsageError
-from streamdet.records import Messages
-from streamdet.registry import open_registry
+from streamdet.ingest.decoder import Decoder
+from streamdet.ingest.formats.registry import open_registry
+from streamdet.ingest.refusals import RegistryUnavailable
 from tests.decoding.samples import NAMES, avro_schema, readings, vectors
 from tools.broker import free_port
 from tools.fuzz import Trace, avro_message, trace

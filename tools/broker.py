@@ -18,7 +18,7 @@ from pathlib import Path
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from streamdet.kafka.hangs import DestroyedAside
+from streamdet.kafka.client.hangs import DestroyedAside
 
 POM = Path(__file__).with_name("kafka-pom.xml")
 START_TIMEOUT_S = 120

@@ -17,10 +17,10 @@ import fastavro
 import numpy as np
 
 from streamdet.config.input import InputSettings
-from streamdet.decoding.decoder import Decoder
-from streamdet.decoding.refusals import KINDS
-from streamdet.records import Messages
-from streamdet.registry import open_registry
+from streamdet.core.records import Messages
+from streamdet.ingest.decoder import Decoder
+from streamdet.ingest.formats.registry import open_registry
+from streamdet.ingest.refusals import KINDS
 from tools.registry import StandInRegistry
 
 _TOKENS = [

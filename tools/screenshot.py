@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from playwright.sync_api import sync_playwright
 
-from streamdet.demo.plant import PUMPS, Plant, Reading
+from streamdet.offline.demo.plant import PUMPS, Plant, Reading
 
 READINGS = 60_000
 START_S = 1_772_409_600

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.accuracy import streams, targets
 from benchmarks.peers import ROOT, python_with
-from streamdet.terminal import ready_kernels
+from streamdet.service.terminal import ready_kernels
 
 PEERS = {"IsolationForest, refitted": "scikit-learn", "krcf": "krcf", "River": "river"}
 METHODS = ("voronoi", "codebook", "subspace")

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.papers import codebook, subspace, subspace_speed, voronoi
-from streamdet.terminal import ready_kernels
+from streamdet.service.terminal import ready_kernels
 
 PARTS = {
     "voronoi": ("Voronoi neighbour density (Sun and He)", voronoi),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from benchmarks.speed import delay, library, scaling, soak, start, throughput
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.results import HEADING, BenchmarkError, Result
-from streamdet.terminal import ready_kernels
+from streamdet.service.terminal import ready_kernels
 
 OTHER_ROWS = {
     "detector": library.detector,

@@ -35,7 +35,7 @@ def start(bench: Bench) -> Iterator[Result]:
 
     helped = run([STREAMDET, "--help"], {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in helped.log.splitlines()}
-    is_light = "streamdet.cli" in imported and imported.isdisjoint(HEAVY)
+    is_light = "streamdet.cli.app" in imported and imported.isdisjoint(HEAVY)
     yield check("--help imports none of them", is_light, f"{helped.cpu_s:.2f} s")
 
     began_s = time.monotonic()

@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 
 from streamdet.config.load import load_settings
-from streamdet.demo.plant import FAULT_FREE_READINGS, Plant
-from streamdet.kafka.clients import Cluster, input_topic
-from streamdet.kafka.topics import create_topic
+from streamdet.kafka.client.clients import Cluster, input_topic
+from streamdet.kafka.client.topics import create_topic
+from streamdet.offline.demo.plant import FAULT_FREE_READINGS, Plant
 
 PARTITIONS = 3
 READINGS_PER_S = 200

@@ -18,7 +18,7 @@ import importlib
 import pkgutil
 
 import streamdet
-from streamdet.engine import warm_kernels
+from streamdet.engine.engine import warm_kernels
 
 # Importing writes the bytecode that a read-only root could not keep, and only what is used.
 for module in pkgutil.walk_packages(streamdet.__path__, "streamdet."):

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from streamdet.detection.arrays import Doubles, Record, copy_into, largest, multiply, total
-from streamdet.detection.features import DIRECTION, MIN_CHANGE
-from streamdet.detection.layout import CATEGORY, CODEBOOK, SUBSPACE, VIEWS, VORONOI, Model
-from streamdet.detection.scaling import unsquash
+from streamdet.detection.centres.scaling import unsquash
+from streamdet.detection.runtime.arrays import Doubles, Record, copy_into, largest, multiply, total
+from streamdet.detection.runtime.jit import routine
+from streamdet.detection.runtime.layout import CATEGORY, CODEBOOK, SUBSPACE, VIEWS, VORONOI, Model
 from streamdet.detection.scoring import NO_CELL, assess
+from streamdet.detection.signals.features import DIRECTION, MIN_CHANGE
 from streamdet.detection.work import Work
-from streamdet.jit import routine
 
 REASONS = 5
 _BULK = 4.0

@@ -2,17 +2,25 @@
 
 import math
 
-from streamdet.detection import calibration
-from streamdet.detection.arrays import Record
-from streamdet.detection.distortion import plain_distortion, take_residual, whitened_distortion
-from streamdet.detection.layout import CODEBOOK, READY, SUBSPACE, TAILS, VIEWS, VORONOI, Model
-from streamdet.detection.relevance import local_variance, relevant_sparseness
-from streamdet.detection.scaling import scale_row
-from streamdet.detection.store import nearest_cell
-from streamdet.detection.tails import tail_surprise
-from streamdet.detection.voronoi import region_distance
+from streamdet.detection.centres.scaling import scale_row
+from streamdet.detection.centres.store import nearest_cell
+from streamdet.detection.learning import calibration
+from streamdet.detection.runtime.arrays import Record
+from streamdet.detection.runtime.jit import inlined
+from streamdet.detection.runtime.layout import (
+    CODEBOOK,
+    READY,
+    SUBSPACE,
+    TAILS,
+    VIEWS,
+    VORONOI,
+    Model,
+)
+from streamdet.detection.views.codebook import plain_distortion, take_residual, whitened_distortion
+from streamdet.detection.views.subspace import local_variance, relevant_sparseness
+from streamdet.detection.views.tails import tail_surprise
+from streamdet.detection.views.voronoi import region_distance
 from streamdet.detection.work import Work
-from streamdet.jit import inlined
 
 NO_CELL = -1
 _HANDICAP = 4.0

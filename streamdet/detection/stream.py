@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamdet.detection import entities
-from streamdet.detection.arrays import Doubles, Hashes, Integers, Record, Singles, Table
-from streamdet.detection.categories import count_categories, score_categories
-from streamdet.detection.change import (
+from streamdet.detection.explain import examine
+from streamdet.detection.learning.change import (
     EXPIRED,
     LEADING_FIELDS,
     NOTHING,
@@ -17,18 +15,20 @@ from streamdet.detection.change import (
     follow,
     note_window,
 )
-from streamdet.detection.clock import advance_clock
-from streamdet.detection.entities import SHARED, Directory
-from streamdet.detection.explain import examine
-from streamdet.detection.features import make_row
-from streamdet.detection.hashing import NO_TEXT, uniform
-from streamdet.detection.layout import CATEGORY, Model, Rows, open_model, used_singles
-from streamdet.detection.learning import learn_window
+from streamdet.detection.learning.fit import learn_window
+from streamdet.detection.learning.window import absorb
+from streamdet.detection.runtime import entities
+from streamdet.detection.runtime.arrays import Doubles, Hashes, Integers, Record, Singles, Table
+from streamdet.detection.runtime.entities import SHARED, Directory
+from streamdet.detection.runtime.hashing import NO_TEXT, uniform
+from streamdet.detection.runtime.jit import driver, inlined, routine
+from streamdet.detection.runtime.layout import CATEGORY, Model, Rows, open_model, used_singles
+from streamdet.detection.runtime.prefetch import fetch_entry, fetch_model, model_in
 from streamdet.detection.scoring import assess
-from streamdet.detection.switching import fetch_entry, fetch_model, model_in
-from streamdet.detection.window import absorb
+from streamdet.detection.signals.clock import advance_clock
+from streamdet.detection.signals.features import make_row
+from streamdet.detection.views.category import count_categories, score_categories
 from streamdet.detection.work import Work, open_work
-from streamdet.jit import driver, inlined, routine
 
 EVENT = np.dtype(
     [

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamdet.detection.arrays import Doubles, Record, Singles
-from streamdet.detection.layout import MEASURES, VIEWS
-from streamdet.jit import routine
+from streamdet.detection.runtime.arrays import Doubles, Record, Singles
+from streamdet.detection.runtime.jit import routine
+from streamdet.detection.runtime.layout import MEASURES, VIEWS
 
 _SETS, _SINGLE_LINES, _DOUBLE_LINES = 2, 10, 5
 

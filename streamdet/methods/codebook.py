@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from streamdet.detector import as_rows
+from streamdet.core.records import Bools, Floats, Ints
+from streamdet.engine.detector import as_rows
 from streamdet.errors import UsageError
 from streamdet.methods.quantisation import lbg, lvq3, nearest_codewords
 from streamdet.methods.tables import prepare, whole_number
-from streamdet.records import Bools, Floats, Ints
 
 LEAST_CALIBRATION_ROWS = 32
 _TAIL_ROWS = 32

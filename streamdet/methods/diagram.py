@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.spatial import ConvexHull, KDTree, QhullError
 
-from streamdet.detection.distance import distances
-from streamdet.detection.voronoi import share_a_face
-from streamdet.jit import kernel
+from streamdet.core.records import Bools, Floats, Ints
+from streamdet.detection.runtime.distance import distances
+from streamdet.detection.runtime.jit import kernel
+from streamdet.detection.views.voronoi import share_a_face
 from streamdet.methods.neighbours import local_sets
-from streamdet.records import Bools, Floats, Ints
 
 EXACT_DIMENSIONS = 4
 """The exact diagram's size grows exponentially with the dimension."""

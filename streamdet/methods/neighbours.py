@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from streamdet.detection.arrays import Singles
-from streamdet.detection.distance import distances
-from streamdet.jit import driver, inlined
-from streamdet.records import Floats, Ints
+from streamdet.core.records import Floats, Ints
+from streamdet.detection.runtime.arrays import Singles
+from streamdet.detection.runtime.distance import distances
+from streamdet.detection.runtime.jit import driver, inlined
 
 _TREE_DIMENSIONS = 5
 """Above this, a k-d tree visits so many points that trying all pairs is faster."""

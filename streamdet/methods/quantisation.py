@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from streamdet.detection.arrays import smallest
-from streamdet.detection.distance import add_field_distances, distances
-from streamdet.detection.kmeans import lloyd
-from streamdet.jit import inlined, kernel
-from streamdet.records import Floats, Ints
+from streamdet.core.records import Floats, Ints
+from streamdet.detection.centres.kmeans import lloyd
+from streamdet.detection.runtime.arrays import smallest
+from streamdet.detection.runtime.distance import add_field_distances, distances
+from streamdet.detection.runtime.jit import inlined, kernel
 
 _LLOYD_ITERATIONS = 25
 _POWER_ITERATIONS = 4

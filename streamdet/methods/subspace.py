@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamdet.detection.mixture import fit_mixture, sparse_from
-from streamdet.jit import kernel
+from streamdet.core.records import Bools, Floats, Ints
+from streamdet.detection.runtime.jit import kernel
+from streamdet.detection.views.mixture import fit_mixture, sparse_from
 from streamdet.methods.neighbours import local_sets
 from streamdet.methods.tables import prepare, whole_number
-from streamdet.records import Bools, Floats, Ints
 
 EM_ITERATIONS = 20
 

@@ -6,9 +6,9 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamdet.detector import as_rows
+from streamdet.core.records import Bools, Floats
+from streamdet.engine.detector import as_rows
 from streamdet.errors import UsageError
-from streamdet.records import Bools, Floats
 
 _FARTHEST = 1e30
 """A value this many typical deviations from its column's median counts as infinite."""

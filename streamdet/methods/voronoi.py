@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamdet.detection.kmeans import kmeans
+from streamdet.core.records import Floats, Ints
+from streamdet.detection.centres.kmeans import kmeans
 from streamdet.methods.diagram import neighbour_pairs
 from streamdet.methods.neighbours import distinct_rows
 from streamdet.methods.tables import prepare, whole_number
-from streamdet.records import Floats, Ints
 
 _LLOYD_ITERATIONS = 100
 _BLOCK_VALUES = 2**20

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from streamdet.cli import main
+from streamdet.cli.app import main
 
 
 @dataclass

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from streamdet.backtest.quality import QualityTally
-from streamdet.backtest.truth import Truth
-from streamdet.files.chunks import Labels
+from streamdet.ingest.files.chunks import Labels
+from streamdet.offline.backtest.quality import QualityTally
+from streamdet.offline.backtest.truth import Truth
 
 
 def tally(scores, anomalous, parts):

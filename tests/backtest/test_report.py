@@ -9,11 +9,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from streamdet import Detector
-from streamdet.backtest.report.centre_map import _cells
-from streamdet.backtest.report.evidence import MOST_POINTS, Peaks, Sample
-from streamdet.files.chunks import Scorable
-from streamdet.outcomes import Outcome
-from streamdet.records import Batch, Fields
+from streamdet.core.outcomes import Outcome
+from streamdet.core.records import Batch, Fields
+from streamdet.ingest.files.chunks import Scorable
+from streamdet.offline.backtest.report.centre_map import _cells
+from streamdet.offline.backtest.report.evidence import MOST_POINTS, Peaks, Sample
 
 FIELD = "<img src=//127.0.0.1:9/x onerror=alert(1)>"
 KEY = "</td><script>console.error(1)</script>"

@@ -8,9 +8,9 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import ConfigResource
 
 from streamdet import Detector
-from streamdet.commands.options import settings_from
-from streamdet.kafka.clients import Cluster
-from streamdet.kafka.history import read_history
+from streamdet.cli.commands.options import settings_from
+from streamdet.kafka.client.clients import Cluster
+from streamdet.kafka.client.history import read_history
 
 
 def test_an_archive_gives_the_same_alerts_from_a_topic(streamdet, broker, tmp_path, monkeypatch):

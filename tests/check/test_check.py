@@ -3,9 +3,9 @@ import json
 import pytest
 
 from streamdet import Detector
-from streamdet.check.run import run_check
-from streamdet.decoding.refusals import RegistryUnavailable
 from streamdet.errors import UsageError
+from streamdet.ingest.refusals import RegistryUnavailable
+from streamdet.offline.check.run import run_check
 from tests.decoding.samples import encoded, readings, vectors
 from tests.kafka.conftest import Job, streamdet
 from tools.registry import StandInRegistry

@@ -5,7 +5,7 @@ import pytest
 from streamdet.config.duration import parse_duration_s
 from streamdet.config.load import load_settings
 from streamdet.errors import UsageError
-from streamdet.kafka.clients import Cluster
+from streamdet.kafka.client.clients import Cluster
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
 

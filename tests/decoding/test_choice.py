@@ -7,10 +7,10 @@ import pytest
 
 from streamdet.config.input import InputSettings
 from streamdet.config.job import Settings
-from streamdet.decoding.choice import OPENING_RECORDS, choose_fields
-from streamdet.decoding.values import to_time
 from streamdet.errors import UsageError
-from streamdet.files.reading import read_file
+from streamdet.ingest.choice import OPENING_RECORDS, choose_fields
+from streamdet.ingest.files.reading import read_file
+from streamdet.ingest.values import to_time
 from tests.decoding.samples import NAMES, decode, encoded, readings
 from tools.fuzz import trace
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdet.config.input import InputSettings
-from streamdet.decoding.decoder import Decoder
+from streamdet.core.records import Fields, Messages
 from streamdet.errors import IncompatibleStateError, SnapshotError
-from streamdet.records import Fields, Messages
+from streamdet.ingest.decoder import Decoder
 from tests.decoding.samples import NAMES, decode, encoded, readings, vectors
 from tools.fuzz import fuzz, trace
 

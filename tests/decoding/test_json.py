@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdet.config.input import MAX_FIELDS, InputSettings
-from streamdet.decoding import opening
-from streamdet.decoding.decoder import Decoder
-from streamdet.decoding.json_reader import JsonReader, parse_json
-from streamdet.decoding.refusals import MAX_DEPTH, MAX_MESSAGE_BYTES
-from streamdet.records import Messages
+from streamdet.core.records import Messages
+from streamdet.ingest import opening
+from streamdet.ingest.decoder import Decoder
+from streamdet.ingest.formats.json_reader import JsonReader, parse_json
+from streamdet.ingest.refusals import MAX_DEPTH, MAX_MESSAGE_BYTES
 from tests.decoding.samples import NAMES, decode, encoded, readings, vectors
 from tools.fuzz import trace
 

@@ -8,10 +8,10 @@ from contextlib import ExitStack
 
 from rich.console import Console
 
-from streamdet.demo.plant import FAULT_FREE_READINGS, Plant
-from streamdet.demo.tour import Tour
-from streamdet.demo.view import View
-from streamdet.engine import warm_kernels
+from streamdet.engine.engine import warm_kernels
+from streamdet.offline.demo.plant import FAULT_FREE_READINGS, Plant
+from streamdet.offline.demo.tour import Tour
+from streamdet.offline.demo.view import View
 
 
 def test_piped_it_prints_alerts_and_counts_them_truly():

@@ -10,7 +10,7 @@ import yaml
 from kubernetes_validate.utils import latest_version
 
 from streamdet.config.load import load_settings
-from streamdet.health import Health
+from streamdet.service.health import Health
 from tests.deploy.aids import CHART, DASHBOARD, ROOT, RULES, dockerfile, output_of
 
 OLDEST_KUBERNETES = "1.25"

@@ -16,7 +16,7 @@ import yaml
 from confluent_kafka import Producer
 
 from streamdet.config.job import DEFAULT_METRICS_PORT
-from streamdet.demo.plant import PUMPS, Plant
+from streamdet.offline.demo.plant import PUMPS, Plant
 from tests.deploy.aids import DASHBOARD, RULES, compose_services, mounted, output_of
 from tests.deploy.check_chart import EVERYTHING, LEAST, only, render
 from tests.kafka.conftest import http_get, wait_until

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from streamdet.config.load import load_settings, validate_settings
-from streamdet.metrics import CATALOGUE
+from streamdet.service.metrics import CATALOGUE
 from tests.deploy.aids import DASHBOARD, RULES
 from tools.generate import FILES, ROOT
 from tools.generate.settings_page import INTRODUCTION, each_setting

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy.cluster.vq import kmeans2
 from scipy.stats import norm
 
-from streamdet.detection.arrays import quantile
-from streamdet.detection.hashing import NO_TEXT, hash_texts
-from streamdet.detection.kmeans import kmeans, lloyd
-from streamdet.detection.mixture import fit_mixture, sparse_from
-from streamdet.jit import kernel
+from streamdet.detection.centres.kmeans import kmeans, lloyd
+from streamdet.detection.runtime.arrays import quantile
+from streamdet.detection.runtime.hashing import NO_TEXT, hash_texts
+from streamdet.detection.runtime.jit import kernel
+from streamdet.detection.views.mixture import fit_mixture, sparse_from
 
 quick = settings(deadline=None, derandomize=True)
 

@@ -8,12 +8,12 @@ from scipy.spatial import Delaunay
 from scipy.spatial.distance import cdist
 
 from streamdet.config.job import Settings
-from streamdet.detection.layout import CODEBOOK, SUBSPACE, VORONOI
-from streamdet.detection.voronoi import REGION_MASS
+from streamdet.core.records import Batch, Fields
+from streamdet.detection.runtime.jit import kernel
+from streamdet.detection.runtime.layout import CODEBOOK, SUBSPACE, VORONOI
+from streamdet.detection.views.voronoi import REGION_MASS
 from streamdet.detection.work import open_work
-from streamdet.engine import Engine
-from streamdet.jit import kernel
-from streamdet.records import Batch, Fields
+from streamdet.engine.engine import Engine
 
 
 @kernel

@@ -12,10 +12,10 @@ from hypothesis.extra.numpy import arrays
 from benchmarks.accuracy.targets import CHECKS
 from streamdet import Detector
 from streamdet.config.job import Settings
-from streamdet.engine import Engine
+from streamdet.core.records import Batch, Fields, Origin
+from streamdet.engine.engine import Engine
 from streamdet.errors import UsageError
-from streamdet.records import Batch, Fields, Origin
-from streamdet.terminal import printable
+from streamdet.service.terminal import printable
 
 
 def strict_json(value):

@@ -5,9 +5,9 @@ import pytest
 
 from streamdet import Detector
 from streamdet.config.job import Settings
-from streamdet.engine import model_bytes
+from streamdet.core.records import Fields
+from streamdet.engine.engine import model_bytes
 from streamdet.errors import UsageError
-from streamdet.records import Fields
 
 
 def room_for(models, fields):

@@ -5,9 +5,9 @@ import pytest
 
 from streamdet import Detector
 from streamdet.config.job import Settings
-from streamdet.engine import Engine
+from streamdet.core.records import Batch, Fields
+from streamdet.engine.engine import Engine
 from streamdet.errors import UsageError
-from streamdet.records import Batch, Fields
 
 
 def judge(rows, rule, times=None):

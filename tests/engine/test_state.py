@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdet import Detector, snapshot
+from streamdet import Detector
 from streamdet.config.load import validate_settings
-from streamdet.engine import Engine
+from streamdet.core.records import Batch, Fields
+from streamdet.engine.engine import Engine
 from streamdet.errors import IncompatibleStateError, SnapshotError
-from streamdet.records import Batch, Fields
+from streamdet.state import frame
 
 STORED = Path(__file__).with_name("stored")
 FIELDS = Fields(("a", "b", "total"), ("status",))
@@ -107,7 +108,7 @@ def parts():
         (lambda part: part[:7], "truncated"),
         (lambda part: part + b"\0", "altered"),
         (lambda part: part[:40] + bytes([part[40] ^ 1]) + part[41:], "altered"),
-        (lambda part: part[:4] + b"\2" + part[5:], "version 2"),
+        (lambda part: part[:4] + b"\3" + part[5:], "version 3"),
     ],
 )
 @pytest.mark.parametrize("name", ["head", "model/1"])
@@ -174,7 +175,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 def test_a_snapshot_of_format_version_1_opens_whole():
     """It holds two entities at levels 10 and 50 after 1,000 records each, with an open incident."""
     packed = (STORED / "snapshot-v1.sdet").read_bytes()
-    engine = Engine.restore(snapshot.unpack(packed), job(rules={}))
+    engine = Engine.restore(frame.unpack(packed), job(rules={}))
     census = engine.census()
     assert (engine.fields, census.ready, census.open_incidents) == (
         Fields(("a", "b"), ("s",)),

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from streamdet.files import source
+from streamdet.ingest.files import source
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def saved(tmp_path):
 def small_blocks(monkeypatch):
     """Makes a small file span many blocks."""
     monkeypatch.setattr(source, "BLOCK_BYTES", 1024)
-    monkeypatch.setattr("streamdet.files.delimited.FOOTER_BYTES", 256)
+    monkeypatch.setattr("streamdet.ingest.files.delimited.FOOTER_BYTES", 256)
 
 
 class _Pipe(io.BytesIO):

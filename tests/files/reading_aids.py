@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from streamdet.config.input import InputSettings
-from streamdet.files.reading import read_file
+from streamdet.ingest.files.reading import read_file
 
 ROWS = 120
 _random = np.random.default_rng(0)

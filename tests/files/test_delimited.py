@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from streamdet.config.input import InputSettings
 from streamdet.errors import UsageError
-from streamdet.files.chunks import Spelling
-from streamdet.files.reading import read_file
+from streamdet.ingest.files.chunks import Spelling
+from streamdet.ingest.files.reading import read_file
 from tests.files.reading_aids import (
     HEADER,
     ROWS,

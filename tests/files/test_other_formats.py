@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from streamdet.config.input import InputSettings
+from streamdet.core.records import Fields
 from streamdet.errors import UsageError
-from streamdet.files.reading import read_file
-from streamdet.records import Fields
+from streamdet.ingest.files.reading import read_file
 from tests.files.reading_aids import (
     DEVICES,
     HEADER,
@@ -114,7 +114,7 @@ def test_nested_parquet_columns_get_dotted_names(saved):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("kind", ["<f8", ">f4", "f2", "i4", "u1"])
 def test_numpy_files(order, kind, saved, piped, monkeypatch):
-    monkeypatch.setattr("streamdet.files.arrays.BLOCK_BYTES", 1)
+    monkeypatch.setattr("streamdet.ingest.files.arrays.BLOCK_BYTES", 1)
     rows = np.asarray(np.random.default_rng(0).uniform(0, 200, (700, 3)), kind, order)
     labels = np.arange(700) % 2
     assert read_whole(piped(written(np.save, rows))).values.tolist() == rows.tolist()
@@ -163,8 +163,8 @@ def test_unreadable_files_name_the_cause(content, cause, saved):
 
 @pytest.mark.parametrize("line", ["{},2.5\n", '{{"a": {}, "b": 2.5}}\n'])
 def test_a_long_file_is_never_held_whole(line, saved, monkeypatch):
-    monkeypatch.setattr("streamdet.files.source.BLOCK_BYTES", 2**14)
-    monkeypatch.setattr("streamdet.files.delimited.FOOTER_BYTES", 256)
+    monkeypatch.setattr("streamdet.ingest.files.source.BLOCK_BYTES", 2**14)
+    monkeypatch.setattr("streamdet.ingest.files.delimited.FOOTER_BYTES", 256)
     path = saved("".join(line.format(i % 97 / 7) for i in range(40_000)))
     sizes = [len(c.records.batch) for c in read_file(path, InputSettings()) if c.records]
     assert sum(sizes) == 40_000

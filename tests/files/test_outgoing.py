@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from streamdet.config.input import InputSettings
-from streamdet.decoding.decoder import Decoder
-from streamdet.files.chunks import Spelling
-from streamdet.files.outgoing import outgoing_messages
+from streamdet.ingest.decoder import Decoder
+from streamdet.ingest.files.chunks import Spelling
+from streamdet.ingest.files.outgoing import outgoing_messages
 from tests.files.reading_aids import DEVICES, HEADER, TIMES_S, as_text, read_whole, sensor_rows
 
 

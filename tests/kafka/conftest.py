@@ -11,9 +11,9 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from streamdet.config.load import load_settings
-from streamdet.kafka.clients import Cluster
-from streamdet.kafka.state_reader import read_state
-from streamdet.kafka.worker import Worker
+from streamdet.kafka.client.clients import Cluster
+from streamdet.kafka.worker.state_reader import read_state
+from streamdet.kafka.worker.worker import Worker
 
 SPIKE = '{"a": 20, "b": 20, "c": -500, "d": 20}'
 
@@ -87,7 +87,7 @@ class Running(threading.Thread):
     def crash(self, monkeypatch):
         """Ends the worker without the snapshot that a clean stop would write."""
         with monkeypatch.context() as patch:
-            patch.setattr("streamdet.kafka.loop.Loop._commit_last", lambda _: True)
+            patch.setattr("streamdet.kafka.worker.loop.Loop._commit_last", lambda _: True)
             self.__exit__()
 
 

@@ -5,10 +5,10 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from streamdet.errors import IncompatibleStateError, SnapshotError, StreamdetError, UsageError
-from streamdet.kafka import clients
-from streamdet.kafka.reader import Reader
-from streamdet.kafka.reset import Reset
-from streamdet.kafka.state_log import MANIFEST_KEY
+from streamdet.kafka.client import clients
+from streamdet.kafka.client.reader import Reader
+from streamdet.kafka.worker.reset import Reset
+from streamdet.kafka.worker.state_log import MANIFEST_KEY
 from tests.kafka.conftest import SPIKE, Job, readings, streamdet, wait_until
 
 

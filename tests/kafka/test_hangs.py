@@ -2,7 +2,7 @@ import threading
 
 from confluent_kafka import Producer
 
-from streamdet.kafka import clients
+from streamdet.kafka.client import clients
 from tests.kafka.conftest import readings
 
 

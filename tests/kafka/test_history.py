@@ -5,8 +5,8 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from streamdet.config.load import load_settings
-from streamdet.kafka.clients import Cluster
-from streamdet.kafka.history import history_spans, read_history
+from streamdet.kafka.client.clients import Cluster
+from streamdet.kafka.client.history import history_spans, read_history
 
 
 def test_history_is_what_was_committed_since_the_moment(broker):

@@ -11,9 +11,9 @@ import pytest
 from confluent_kafka import admin as kafka
 
 from streamdet.errors import StreamdetError
-from streamdet.kafka.access import check_access
-from streamdet.kafka.clients import Cluster
-from streamdet.kafka.reset import Reset
+from streamdet.kafka.client.access import check_access
+from streamdet.kafka.client.clients import Cluster
+from streamdet.kafka.worker.reset import Reset
 from tests.kafka.conftest import Job, http_get, readings, wait_until
 from tools.broker import Broker, free_port
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdet.errors import SnapshotError
-from streamdet.kafka.stamp import Commit, Stamp, Tally
-from streamdet.kafka.state_log import Manifest, StateLog
+from streamdet.kafka.client.stamp import Commit, Stamp, Tally
+from streamdet.kafka.worker.state_log import Manifest, StateLog
 
 MANIFEST = Manifest(7, "sensors", "BEyWbrL5RnGqLUDqHUz3Lw", 3, 6, 2**20, 900, 950, Tally(880, 4))
 PARTS = {"decoder": b"fields", "engine/model/1": b"a part of three chunks", "empty": b""}

@@ -11,11 +11,11 @@ import pytest
 from confluent_kafka import Producer
 
 from streamdet.config.load import load_settings
-from streamdet.decoding.decoder import Decoder
-from streamdet.decoding.refusals import RegistryUnavailable
 from streamdet.errors import StreamdetError, UsageError
-from streamdet.kafka.clients import Cluster
-from streamdet.kafka.topics import create_topic
+from streamdet.ingest.decoder import Decoder
+from streamdet.ingest.refusals import RegistryUnavailable
+from streamdet.kafka.client.clients import Cluster
+from streamdet.kafka.client.topics import create_topic
 from tests.kafka.conftest import SPIKE, Job, Running, http_get, readings, streamdet, wait_until
 from tools.broker import free_port
 

@@ -1,8 +1,8 @@
 import pytest
 
 from streamdet.errors import UsageError
-from streamdet.files.chunks import Labels
-from streamdet.training.labels import assign_roles
+from streamdet.ingest.files.chunks import Labels
+from streamdet.offline.training.labels import assign_roles
 
 
 def roles(counts, *normal, **options):

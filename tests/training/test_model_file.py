@@ -4,13 +4,13 @@ from scipy.signal import lfilter
 
 from streamdet import Detector
 from streamdet.config.job import Settings
-from streamdet.engine import Engine
-from streamdet.files.chunks import Scorable
-from streamdet.records import Batch, Fields
-from streamdet.training import examples
-from streamdet.training.examples import Examples, Sampler
-from streamdet.training.holdout import hold_out
-from streamdet.training.model_file import train_model
+from streamdet.core.records import Batch, Fields
+from streamdet.engine.engine import Engine
+from streamdet.ingest.files.chunks import Scorable
+from streamdet.offline.training import examples
+from streamdet.offline.training.examples import Examples, Sampler
+from streamdet.offline.training.holdout import hold_out
+from streamdet.offline.training.model_file import train_model
 
 METHODS = ["fused", "voronoi", "codebook", "subspace"]
 

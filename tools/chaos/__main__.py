@@ -12,11 +12,11 @@ from pathlib import Path
 from random import Random
 
 from streamdet.config.load import load_settings
-from streamdet.kafka import offsets
-from streamdet.kafka.clients import Cluster
-from streamdet.kafka.topics import OUTPUTS
-from streamdet.kafka.worker import Worker
-from streamdet.terminal import ready_kernels
+from streamdet.kafka.client import offsets
+from streamdet.kafka.client.clients import Cluster
+from streamdet.kafka.client.topics import OUTPUTS
+from streamdet.kafka.worker.worker import Worker
+from streamdet.service.terminal import ready_kernels
 from tools.broker import Broker, BrokerError, missing_tools
 from tools.chaos import faults
 from tools.chaos.compare import differences, read_topic

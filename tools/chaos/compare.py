@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from streamdet.kafka.state_reader import read_state
+from streamdet.kafka.worker.state_reader import read_state
 
 
 def read_topic(cluster, topic):

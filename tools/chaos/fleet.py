@@ -8,7 +8,7 @@ import time
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from streamdet.kafka.hangs import close_within
+from streamdet.kafka.client.hangs import close_within
 from tools.chaos.feed import PARTITIONS
 
 PATIENCE_S = 90

@@ -9,12 +9,12 @@ import signal
 import sys
 from pathlib import Path
 
-from streamdet import cli
-from streamdet.kafka import clients
-from streamdet.kafka.claim import Claim
-from streamdet.kafka.group import Group
-from streamdet.kafka.state_log import StateLog
-from streamdet.partition import Partition
+from streamdet.cli import app as cli
+from streamdet.engine.partition import Partition
+from streamdet.kafka.client import clients
+from streamdet.kafka.client.group import Group
+from streamdet.kafka.worker.claim import Claim
+from streamdet.kafka.worker.state_log import StateLog
 
 TRAP_FILE = Path(sys.argv.pop(1))
 has_output = False

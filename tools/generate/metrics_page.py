@@ -1,7 +1,7 @@
 """docs/metrics.md, from the catalogue of metrics."""
 
 from streamdet.config.job import DEFAULT_METRICS_PORT
-from streamdet.metrics import CATALOGUE
+from streamdet.service.metrics import CATALOGUE
 from tools.generate.markdown import listed, page, table
 
 INTRODUCTION = f"""

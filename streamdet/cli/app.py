@@ -1,0 +1,55 @@
+"""The command line: finds the commands, and turns expected failures into exit codes."""
+
+import gc
+import importlib
+import os
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+from streamdet.cli import commands
+from streamdet.errors import StreamdetError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"streamdet {version('streamdet')}")
+        raise typer.Exit
+
+
+@app.callback()
+def streamdet(
+    _version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
+        ),
+    ] = False,
+) -> None:
+    """Explained outliers from an Apache Kafka topic or a file."""
+
+
+for found in pkgutil.iter_modules(commands.__path__):
+    module = importlib.import_module(f"{commands.__name__}.{found.name}")
+    if command := getattr(module, found.name, None):
+        app.command()(command)
+
+
+def main() -> None:
+    # Each BLAS thread spins for a while as its library loads, and the kernels use none of them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and batches make objects by the thousand, which would set off a collection every 700.
+    gc.set_threshold(100_000)
+    try:
+        app()
+    except StreamdetError as error:
+        print(f"streamdet: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    finally:
+        gc.freeze()  # or the interpreter would search all of numba for garbage as it exits

@@ -1,0 +1,19 @@
+"""`streamdet check`."""
+
+from streamdet.cli.commands.options import Brokers, Config, Key, Name, Time, Topic, settings_from
+
+
+def check(
+    config: Config = None,
+    brokers: Brokers = None,
+    topic: Topic = None,
+    name: Name = None,
+    key: Key = None,
+    time: Time = None,
+) -> None:
+    """Test the settings, access and a sample of the topic. Changes nothing."""
+    settings = settings_from(config, brokers, topic, name, {"input.key": key, "input.time": time})
+
+    from streamdet.offline.check.run import run_check
+
+    run_check(settings)

@@ -1,0 +1,83 @@
+"""`streamdet produce`."""
+
+from typing import Annotated
+
+import typer
+
+from streamdet.cli.commands.file_options import (
+    FILE_HELP,
+    Dates,
+    Decimal,
+    Ignore,
+    input_flags,
+    spelling_from,
+)
+from streamdet.cli.commands.options import Brokers, Config, Topic, settings_from
+
+DEFAULT_RETENTION_S = 7 * 86_400
+OLD_TIMES = "These times are over a week old: see that the topic's retention.ms keeps them."
+
+
+def produce(
+    file: Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP)],
+    config: Config = None,
+    brokers: Brokers = None,
+    topic: Topic = None,
+    key: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FIELD", help="The message key, which keeps an entity on one partition."
+        ),
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="The Kafka timestamp; by default, now.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="A column of labels, which is not sent.")
+    ] = None,
+    ignore: Ignore = None,
+    partitions: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The partitions of a topic that is missing.")
+    ] = 1,
+    decimal: Decimal = None,
+    dates: Dates = None,
+) -> None:
+    """Send a file's rows to a topic as JSON."""
+    from datetime import UTC, datetime
+
+    from streamdet.ingest.files.outgoing import outgoing_messages
+    from streamdet.kafka.client.clients import Cluster, input_topic
+    from streamdet.kafka.client.produce import Sender
+    from streamdet.service.logs import start_logging
+    from streamdet.service.progress import Meter
+
+    flags = input_flags(key, time, ignore)
+    settings = settings_from(config, brokers, topic, flags=flags)
+    topic = input_topic(settings)
+    # Only the flag withholds fields: a job's input.ignore says what not to score.
+    reading = settings.input.model_copy(update={"ignore": flags["input.ignore"] or ()})
+    reading = reading.with_counters(None)
+    start_logging(settings)
+    sender = Sender(Cluster(settings), topic, settings.kafka)
+    expiry_s = datetime.now(UTC).timestamp() - DEFAULT_RETENTION_S
+    is_first, unsent = True, []
+    with Meter("Sending") as meter:
+        for outgoing in outgoing_messages(file, reading, label, spelling_from(decimal, dates)):
+            meter.tell(outgoing.notices)
+            stamps = outgoing.messages.timestamps_s
+            is_old = stamps is not None and bool((stamps < expiry_s).any())
+            if is_first and sender.create_topic(partitions, keep_forever=is_old):
+                kept = ", with no time limit on retention" if is_old else ""
+                meter.tell([f"Created the topic {topic}{kept}."])
+            elif is_first and is_old:
+                meter.tell([OLD_TIMES])
+            is_first = False
+            sender.send(outgoing.messages)
+            unsent += [reject.position for reject in outgoing.rejects]
+            meter.advance(len(outgoing.messages.values), outgoing.progress)
+        sent = sender.finish()
+    if unsent:
+        meter.tell(
+            [f"Left out {len(unsent):,} with the wrong number of cells, from row {unsent[0]} on."]
+        )
+    meter.tell([f"Sent {sent:,} record{'s' * (sent != 1)} to {topic}."])

@@ -1,0 +1,39 @@
+"""`streamdet run`: the worker."""
+
+import signal
+from typing import Annotated
+
+import typer
+
+from streamdet.cli.commands.options import Brokers, Config, Key, Name, Time, Topic, settings_from
+
+
+def run(
+    config: Config = None,
+    brokers: Brokers = None,
+    topic: Topic = None,
+    name: Name = None,
+    key: Key = None,
+    time: Time = None,
+    exit_at_end: Annotated[
+        bool,
+        typer.Option("--exit-at-end", help="Stop at the end of the topic as it was at the start."),
+    ] = False,
+) -> None:
+    """Score a topic's records, and publish the outliers to the topic NAME.alerts."""
+    settings = settings_from(config, brokers, topic, name, {"input.key": key, "input.time": time})
+
+    from streamdet.kafka.worker.worker import Worker
+    from streamdet.service.logs import start_logging
+
+    start_logging(settings)
+    worker = Worker(settings, exit_at_end=exit_at_end)
+
+    def stop(number: int, _frame: object) -> None:
+        worker.stop()
+        # A second signal ends the process at once, which is as safe as a crash.
+        signal.signal(number, signal.SIG_DFL)
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)
+    worker.run()

@@ -1,0 +1,65 @@
+"""`streamdet train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamdet.cli.commands.file_options import (
+    FILE_HELP,
+    Dates,
+    Decimal,
+    Ignore,
+    input_flags,
+    spelling_from,
+)
+from streamdet.cli.commands.options import Config, settings_from
+from streamdet.errors import UsageError
+
+
+def train(
+    file: Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP)],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    config: Config = None,
+    label: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FIELD",
+            help="Records that this field marks as faults are left out, and classes drive LVQ3.",
+        ),
+    ] = None,
+    normal: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Learn only from this label. Repeat it for classes."),
+    ] = None,
+    classes: Annotated[
+        bool, typer.Option("--classes", help="Every label is a class of normal records.")
+    ] = False,
+    size: Annotated[
+        int | None, typer.Option(min=1, max=512, help="The most codewords; by default, 32.")
+    ] = None,
+    key: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FIELD", help="The entity's field, which is not scored. One model serves all."
+        ),
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="The time's field, which is not scored.")
+    ] = None,
+    ignore: Ignore = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+) -> None:
+    """Train a codebook on normal records, so that a job can alert from its first record."""
+    if normal and classes:
+        raise UsageError("Use --normal to name the normal labels, or --classes if all are normal.")
+    settings = settings_from(config, flags=input_flags(key, time, ignore))
+
+    from streamdet.core.storage import refuse_overlap
+    from streamdet.ingest.files.reading import read_file
+    from streamdet.offline.training.run import Request, run_training
+
+    refuse_overlap([file, config], [out])
+    chunks = read_file(file, settings.input, label=label, spelling=spelling_from(decimal, dates))
+    run_training(settings, chunks, Request(out, label, size, normal or (), classes))

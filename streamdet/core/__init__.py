@@ -1,0 +1,1 @@
+"""The records, outcomes and files that every other package handles."""

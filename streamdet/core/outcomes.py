@@ -1,0 +1,88 @@
+"""What flows out of the engine. Alerts and incidents encode to the published JSON as they are."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+from streamdet.core.records import Bools, Floats
+
+Resolution = Literal["recovered", "adopted", "expired"]
+
+
+class Reason(msgspec.Struct, gc=False):
+    """One field's part in an alert, in the user's own units."""
+
+    field: str
+    value: float | str
+    expected: float | None
+    share: float
+
+
+class Alert(msgspec.Struct, omit_defaults=True, gc=False):
+    """One outlier."""
+
+    id: str
+    time: str | None
+    key: str | None
+    score: float
+    scores: dict[str, float]
+    summary: str
+    why: list[Reason]
+    source: dict[str, str | int]
+    model: Literal["own", "shared"] = "own"
+    """Published as "shared" when the entity was still warming up, and left out otherwise."""
+
+
+class Incident(msgspec.Struct):
+    """The opening or the end of a run of outliers of one model."""
+
+    id: str
+    status: Literal["open", "resolved"]
+    resolution: Resolution | None
+    key: str | None
+    start: str | None
+    end: str | None
+    records: int
+    peak_score: float
+    fields: list[str]
+    source: dict[str, str | int]
+    """The record at which the incident took this status."""
+    type: Literal["outliers"] = "outliers"
+
+
+@dataclass(slots=True)
+class Outcome:
+    """The verdicts on one batch."""
+
+    score: Floats
+    """NaN while warming up; above 1 means outlier."""
+    outlier: Bools
+    alerts: list[Alert] = field(default_factory=list)
+    incidents: list[Incident] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Census:
+    """The size of one engine's state."""
+
+    centres: int
+    state_bytes: int
+    warming: int
+    """Models that cannot judge yet."""
+    ready: int
+    evictions: int
+    """Since the engine's first record, restores included."""
+    open_incidents: int
+
+
+@dataclass(frozen=True, slots=True)
+class CentreMap:
+    """One model's centres, for drawing."""
+
+    centres: Floats
+    """(centres, numeric fields), in the user's units."""
+    weights: Floats
+    middle: Floats
+    scale: Floats
+    """Distances are taken after subtracting `middle` and dividing by `scale`, field by field."""

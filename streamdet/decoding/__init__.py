@@ -1,1 +1,0 @@
-"""Bytes to records. Pure: no Kafka client, file, clock or log."""

@@ -1,0 +1,1 @@
+"""The scales of the fields, and the store of centres."""

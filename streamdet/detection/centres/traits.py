@@ -1,0 +1,109 @@
+"""What a column is like apart from its scale: slow-moving, discrete, or all but constant."""
+
+import math
+
+from streamdet.detection.runtime.arrays import Doubles, Record, clamp, single
+from streamdet.detection.runtime.jit import inlined, routine
+from streamdet.detection.runtime.layout import FARTHEST, Model
+from streamdet.detection.work import Work
+
+_STILL_REACH = FARTHEST / 2
+"""Marks a column that hardly ever moves."""
+_TAMED_REACH = 2.0
+"""How far such columns may lie out in a stream where one or another of them often does."""
+
+
+@inlined
+def track_traits(model: Model, work: Work) -> None:
+    novel = 0
+    for j in range(len(work.squashed)):
+        value, present = clamp(work.squashed[j], single(-4), single(4)), work.present[j]
+        step = (value - model.previous[j]) * present
+        model.previous[j] += step
+        model.motion[j] += step * step
+        model.energy[j] += value * value
+    for j in range(len(work.squashed)):
+        moved = abs(work.scaled[j]) >= single(0.5)
+        novel += moved & (model.reach[j] < single(FARTHEST))
+    model.status[0].novel_records += novel > 0
+
+
+@routine
+def update_novelty(status: Record, gain: float) -> None:
+    share = 0.0 if status.settling else status.novel_records / status.in_window
+    status.novelty += gain * (share - status.novelty)
+    status.novel_records = 0
+
+
+@routine
+def take_persistence(model: Model, j: int, gain: float) -> tuple[float, float]:
+    """The records that count as one independent value, and the variance not yet seen.
+
+    A column that moves slowly has shown few independent values, and so little of its range. The
+    unseen variance is relative to the seen, and fades as the model ages.
+    """
+    persistence = 4 * model.energy[j] / (model.motion[j] + 1e-6)  # 2 for independent values
+    model.motion[j] *= 1 - gain
+    model.energy[j] *= 1 - gain
+    lifetime = min(model.status[0].age, 20_000) + 1
+    return max(persistence, 1.0), 70 * (clamp(persistence - 4, 0.0, lifetime) / lifetime)
+
+
+@routine
+def take_resolution(
+    model: Model, plan: Record, j: int, sample: Doubles, median: float, gain: float
+) -> tuple[float, float]:
+    """A discrete column's step, and the variance in steps that rounding may account for.
+
+    A constant column that moved only once has no step. Where most records share one level, a
+    step away is ordinary in any cell; where they do not, the cells tell which level belongs.
+    """
+    step, differing = math.inf, 0
+    for i in range(len(sample)):
+        deviation = abs(sample[i, j] - median)
+        differing += deviation > 0
+        step = deviation if 0 < deviation < step else step
+    model.varied[j] += gain * ((step < math.inf) - model.varied[j])
+    if step < math.inf:
+        model.step[j] = min(step, 2 * model.step[j]) if model.step[j] else step
+    once = min(gain, 0.05)
+    resolution = model.step[j] * clamp((model.varied[j] - once) / 0.15, 0.0, 1.0)
+    if is_full_of_rare_moves(model.status[0], plan):  # then so are rare combinations of levels
+        return resolution, 0.3
+    return resolution, clamp(3 * (0.25 - differing / len(sample)), 0.005, 0.3)
+
+
+@routine
+def presumed_step(model: Model, plan: Record, j: int) -> float:
+    """For a column that has not moved yet: 1 for a count or a flag, else 1% of its value.
+
+    That shrinks away as the column stays still for longer than `alert_rate` can explain.
+    """
+    middle = model.middle[j]
+    step = 1.0 if middle == math.floor(middle) else abs(middle) / 100
+    return float(step / max(3 * plan.alert_rate * model.status[0].age, 1.0) ** 2)
+
+
+@routine
+def set_reach(model: Model, plan: Record, j: int, resolution: float) -> None:
+    """A move in a constant column is extreme, unless the stream is full of such columns, as
+    one-hot data is, and their moves outnumber the alerts allowed."""
+    status = model.status[0]
+    model.reach[j] = FARTHEST
+    if model.scale[j] <= resolution and model.varied[j] < 0.2:
+        model.reach[j] = _STILL_REACH
+        if is_full_of_rare_moves(status, plan):
+            model.reach[j] = _TAMED_REACH
+            model.least_variance[j] = max(model.least_variance[j], 1.0)
+
+
+@inlined
+def is_full_of_rare_moves(status: Record, plan: Record) -> bool:
+    return bool(status.novelty > max(plan.alert_rate, 2.5 / min(status.age, 10_000)))
+
+
+@inlined
+def is_discrete(model: Model, j: int) -> bool:
+    # Few samples of a continuous column leave steps between them too.
+    least_step = max(0.03, 16 / model.status[0].evidence)
+    return bool(model.step[j] * model.inverse_scale[j] > least_step or model.reach[j] < FARTHEST)

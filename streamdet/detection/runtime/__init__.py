@@ -1,0 +1,1 @@
+"""What the kernels stand on: the compiler, the layout of rows and the directory of entities."""

@@ -1,0 +1,140 @@
+"""The codebook view: a record's whitened distortion from its nearest centre (Hu et al., 2008)."""
+
+import numpy as np
+
+from streamdet.detection.runtime.arrays import Doubles, Singles, single
+from streamdet.detection.runtime.jit import inlined, routine
+from streamdet.detection.runtime.layout import Model
+from streamdet.detection.work import Work
+
+
+@inlined
+def take_residual(model: Model, work: Work, cell: int) -> None:
+    centre = model.centres[cell]
+    for j in range(len(centre)):
+        work.residual[j] = (work.scaled[j] - centre[j]) * work.present[j]
+
+
+@routine
+def plain_distortion(model: Model, work: Work) -> float:
+    """The paper's distortion: the squared distance to the nearest codeword, standardised."""
+    least = 1e12
+    for c in range(model.status[0].centres):
+        distortion = 0.0
+        for j in range(len(work.row)):
+            if work.present[j]:
+                codeword = model.middle[j] + model.centres[c, j] / model.inverse_scale[j]
+                unit = model.inverse_deviation[j] or model.inverse_scale[j]
+                distortion += ((work.row[j] - codeword) * unit) ** 2
+        least = min(least, distortion)
+    return least
+
+
+@inlined
+def whitened_distortion(model: Model, work: Work, missing: int) -> float:
+    """residual' * precision * residual. Missing residuals become what the others imply."""
+    run = model.precision.shape[1]
+    for first in range(0, len(work.residual), run):
+        block = model.precision[first : first + run]
+        residual, whitened = work.residual[first : first + run], work.whitened[first : first + run]
+        _multiply(block, residual, whitened)
+        if missing:
+            _infer_missing(block, work.present[first : first + run], residual, whitened)
+    distortion = single(0)
+    for j in range(len(work.residual)):
+        distortion += work.residual[j] * work.whitened[j]
+    return max(float(distortion), 0.0) + missing
+
+
+@inlined
+def _multiply(block: Singles, vector: Singles, out: Singles) -> None:
+    for j in range(len(out)):
+        out[j] = 0
+    whole = len(vector) - len(vector) % 4
+    for i in range(0, whole, 4):
+        p, q, r, s = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
+        ps, qs, rs, ss = block[i], block[i + 1], block[i + 2], block[i + 3]
+        for j in range(len(out)):
+            out[j] += (p * ps[j] + q * qs[j]) + (r * rs[j] + s * ss[j])
+    for i in range(whole, len(vector)):
+        _add_multiple(out, vector[i], block[i])
+
+
+@inlined
+def _add_multiple(out: Singles, factor: float, line: Singles) -> None:
+    for j in range(len(out)):
+        out[j] += factor * line[j]
+
+
+@routine
+def _infer_missing(block: Singles, present: Singles, residual: Singles, whitened: Singles) -> None:
+    """Minimise the distortion over the missing residuals, by eliminating them one at a time."""
+    absent = np.empty(len(present), np.int64)
+    count = 0
+    for j in range(len(present)):
+        if not present[j]:
+            absent[count] = j
+            count += 1
+    inverse = np.empty((count, count))
+    for a in range(count):
+        for b in range(count):
+            inverse[a, b] = block[absent[a], absent[b]]
+    _invert(inverse)
+    for a in range(count):
+        inferred = 0.0
+        for b in range(count):
+            inferred -= inverse[a, b] * whitened[absent[b]]
+        residual[absent[a]] = inferred
+    for a in range(count):
+        _add_multiple(whitened, residual[absent[a]], block[absent[a]])
+
+
+@inlined
+def add_covariance(model: Model, work: Work, weight: float) -> None:
+    """Add `weight` times the residual's outer product; a missing value adds its uncertainty."""
+    run = model.covariance.shape[1]
+    for first in range(0, len(work.residual), run):
+        residual, block = work.residual[first : first + run], model.covariance[first : first + run]
+        for i in range(len(residual)):
+            _add_multiple(block[i][: len(residual)], single(weight) * residual[i], residual)
+            if not work.present[first + i]:
+                block[i, i] += weight / model.precision[first + i, i]
+
+
+@routine
+def fit_precision(model: Model, evidence: float) -> None:
+    """Invert each block of the covariance, trusting its relations more as evidence grows."""
+    run = model.covariance.shape[1]
+    for first in range(0, len(model.covariance), run):
+        size = min(run, len(model.covariance) - first)
+        doubt = 4.0 * (size / evidence) ** 2 + 1e-4
+        block = np.empty((size, size))
+        for i in range(size):
+            j = first + i
+            for other in range(size):
+                block[i, other] = model.covariance[j, other] / (1 + doubt)
+            variance = max(model.covariance[j, i], 0.25 * model.pooled_variance[j])
+            block[i, i] = variance + model.least_variance[j]
+        _invert(block)
+        for i in range(size):
+            for other in range(size):
+                model.precision[first + i, other] = block[i, other]
+
+
+@routine
+def _invert(matrix: Doubles) -> None:
+    """Gauss-Jordan in place. A positive definite matrix needs no pivoting, and LAPACK's results
+    would vary with the processor."""
+    for p in range(len(matrix)):
+        pivots = matrix[p]
+        reciprocal = 1 / pivots[p]
+        pivots[p] = 1
+        for j in range(len(pivots)):
+            pivots[j] *= reciprocal
+        for i in range(len(matrix)):
+            if i != p:
+                line = matrix[i]
+                factor = line[p]
+                line[p] = 0
+                for j in range(len(line)):
+                    line[j] -= factor * pivots[j]

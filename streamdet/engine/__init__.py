@@ -1,0 +1,1 @@
+"""Batches to outcomes, for a partition, a file or `Detector`."""

@@ -1,0 +1,1 @@
+"""Topics, files and arrays to batches of records."""

@@ -1,0 +1,205 @@
+"""One partition's messages to records. The result never depends on where batches are cut."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from streamdet.config.input import InputSettings
+from streamdet.core.records import Fields, Messages
+from streamdet.errors import IncompatibleStateError, SnapshotError, UsageError
+from streamdet.ingest import opening
+from streamdet.ingest.choice import Choice
+from streamdet.ingest.extraction import Extraction
+from streamdet.ingest.formats.csv_reader import CsvReader
+from streamdet.ingest.formats.float_reader import FloatReader
+from streamdet.ingest.formats.json_reader import JsonReader
+from streamdet.ingest.formats.readers import Reader, Registry, RegistryReader
+from streamdet.ingest.general import Decoded, reject_message
+from streamdet.ingest.layout import Layout
+from streamdet.ingest.refusals import Unusable
+
+__all__ = ["Decoded", "Decoder", "reader_for"]
+
+STATE_VERSION = 1
+_BINDING_SETTINGS = ("fields", "ignore", "categories", "key", "time", "columns", "dimensions")
+
+_FORMAT_SETTINGS = ("format", "delimiter", "columns", "dimensions")
+
+
+class _State(msgspec.Struct):
+    version: int
+    settings: dict[str, Any]
+    given: Fields | None
+    held: list[opening.Held]
+    layout: Layout | None
+
+
+def reader_for(settings: InputSettings, registry: Registry | None) -> Reader:
+    """The reader of the settings' format."""
+    if settings.needs_registry:
+        if registry is None:
+            raise UsageError(f"input.format {settings.format} needs a topic and a Schema Registry.")
+        return RegistryReader(settings, registry)
+    return {"json": JsonReader, "csv": CsvReader}.get(settings.format, FloatReader)(settings)
+
+
+class Decoder:
+    """Holds the opening messages until they settle the fields, then releases them in order.
+
+    `fields` replaces the automatic choice, and `extra` names a field to hand back unscored.
+    """
+
+    def __init__(
+        self,
+        settings: InputSettings,
+        fields: Fields | None = None,
+        registry: Registry | None = None,
+        *,
+        extra: str | None = None,
+    ) -> None:
+        self.needs_keys = settings.key == "kafka"
+        self.needs_headers = settings.needs_registry
+        self.needs_timestamps = settings.time in (None, "kafka")
+        self._settings = settings
+        self._reader = reader_for(settings, registry)
+        self._given = fields
+        self._extra = extra
+        self._held: list[opening.Held] = []
+        self._layout: Layout | None = None
+        self._extraction: Extraction | None = None
+        self._counted_early = 0
+
+    @property
+    def held(self) -> int:
+        """The messages that wait for the fields to be settled."""
+        return len(self._held)
+
+    @property
+    def choice(self) -> Choice | None:
+        return self._layout.choice if self._layout else None
+
+    @property
+    def fields(self) -> Fields | None:
+        """None until the opening records have settled them."""
+        return self._layout.choice.fields if self._layout else self._given
+
+    def decode(self, messages: Messages) -> Decoded:
+        """Raises UsageError, or RegistryUnavailable after which the call can be repeated."""
+        decoded = Decoded()
+        if not len(messages.values):
+            return decoded
+        if self._extraction is not None:
+            self._extraction.read(messages, decoded)
+            return self._counted(decoded)
+        held = list(self._held)
+        for place in range(len(messages.values)):
+            try:
+                message = opening.hold(messages, place, self._reader)
+            except Unusable as unusable:
+                decoded.rejects.append(reject_message(messages, place, unusable, self._reader))
+                continue
+            if message is None:
+                decoded.skipped += 1
+                continue
+            held.append(message)
+            known = self._given
+            complete = known and opening.is_complete(message, self._reader, known, self._extra)
+            if complete or opening.is_enough(held):
+                released = _after(opening.release(held), messages, place)
+                return self._settle([message] if complete else held, released, decoded)
+        decoded.scored = sum(message.records for message in held[len(self._held) :])
+        self._counted_early += decoded.scored
+        self._held = held
+        return decoded
+
+    def finish(self) -> Decoded:
+        """At the end of a file or a sample, settle the fields on the few records that came."""
+        if not any(message.records for message in self._held):
+            return Decoded()
+        return self._settle(self._held, opening.release(self._held), Decoded())
+
+    def _settle(self, sample: list[opening.Held], messages: Messages, decoded: Decoded) -> Decoded:
+        layout = opening.settle(sample, self._reader, self._given, self._extra)
+        extraction = Extraction(layout, self._reader)
+        decoded.notices += layout.choice.notices
+        extraction.read(messages, decoded)
+        self._held, self._layout, self._extraction = [], layout, extraction
+        return self._counted(decoded)
+
+    def _counted(self, decoded: Decoded) -> Decoded:
+        records = len(decoded.batch) if decoded.batch else 0
+        decoded.scored = max(records - self._counted_early, 0)
+        self._counted_early -= records - decoded.scored
+        return decoded
+
+    def state(self) -> bytes:
+        settings = _plain(self._settings)
+        state = _State(STATE_VERSION, settings, self._given, self._held, self._layout)
+        return msgspec.msgpack.encode(state)
+
+    @classmethod
+    def restore(
+        cls, state: bytes, settings: InputSettings, registry: Registry | None = None
+    ) -> Self:
+        """Raises SnapshotError, or IncompatibleStateError if other fields would now be read."""
+        try:
+            saved = msgspec.msgpack.decode(state, type=_State)
+        except ValueError:
+            saved = None
+        if saved is None or saved.version != STATE_VERSION:
+            raise SnapshotError(
+                "The saved choice of fields is damaged or comes from a newer release; "
+                "upgrade streamdet, or run `streamdet reset`."
+            )
+        decoder = cls(settings, saved.given, registry)
+        decoder._held = saved.held
+        decoder._counted_early = sum(message.records for message in saved.held)
+        now = _plain(settings)
+        if any(now[name] != saved.settings[name] for name in _FORMAT_SETTINGS):
+            decoder._held = [msgspec.structs.replace(message, records=0) for message in saved.held]
+        if saved.layout is not None:
+            _require_same_fields(settings, saved.settings, saved.layout)
+            decoder._layout = saved.layout
+            decoder._extraction = Extraction(decoder._layout, decoder._reader)
+        return decoder
+
+
+def _plain(settings: InputSettings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", include={*_BINDING_SETTINGS, *_FORMAT_SETTINGS})
+
+
+def _require_same_fields(settings: InputSettings, before: dict[str, Any], layout: Layout) -> None:
+    now = _plain(settings)
+    harmless = set()
+    if settings.fields == layout.choice.fields.numeric:  # the automatic choice, written down
+        harmless |= {"fields", "ignore"}
+    if layout.choice.time is None and settings.time in (None, "kafka", "none"):
+        harmless.add("time")
+    for name in _BINDING_SETTINGS:
+        if now[name] != before[name] and name not in harmless:
+            raise IncompatibleStateError(
+                f"input.{name} was {before[name] or 'unset'} when the models were learned and is "
+                f"now {now[name] or 'unset'}; change it back, or run `streamdet reset`."
+            )
+
+
+def _after(first: Messages, messages: Messages, place: int) -> Messages:
+    """`first`, then the messages that follow `place`."""
+    rest = slice(place + 1, None)
+
+    def joined(head: Sequence[Any] | None, tail: Sequence[Any] | None) -> Any:
+        return None if head is None or tail is None else list(chain(head, tail[rest]))
+
+    timestamps_s = None
+    if first.timestamps_s is not None and messages.timestamps_s is not None:
+        timestamps_s = np.concatenate([first.timestamps_s, messages.timestamps_s[rest]])
+    return Messages(
+        joined(first.values, messages.values),
+        np.concatenate([first.offsets, messages.offsets[rest]]),
+        timestamps_s,
+        joined(first.keys, messages.keys),
+        joined(first.headers, messages.headers),
+    )

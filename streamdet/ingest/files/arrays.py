@@ -1,0 +1,144 @@
+"""NumPy's `.npy` and `.npz` files. `numpy.load` would hold all of an archive's array in memory."""
+
+import math
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from tokenize import TokenError
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+from numpy.lib import format as npy
+
+from streamdet.config.input import MAX_FIELDS
+from streamdet.errors import UsageError
+from streamdet.ingest.files.source import BLOCK_BYTES, Source
+from streamdet.ingest.files.tables import Rows, Table
+from streamdet.ingest.shapes import positional_names
+
+LABEL = "y"
+MIN_BLOCK_ROWS = 256
+# NumPy parses the header as Python, and zipfile raises RuntimeError for methods that it lacks.
+_DAMAGE = (ValueError, SyntaxError, TokenError, RuntimeError, zipfile.BadZipFile, pa.ArrowException)
+
+
+class _Array:
+    def __init__(self, source: Source, open_stream: Callable[[], IO[bytes]]) -> None:
+        self._source, self._open = source, open_stream
+        with _explained(source):
+            self.shape, self._by_column, self.dtype = _read_header(open_stream())
+        self.width = math.prod(self.shape[1:])
+        if self.dtype.hasobject or self.dtype.kind == "c" or len(self.shape) not in (1, 2):
+            raise UsageError(
+                f"{source.name} holds a {len(self.shape)}-dimensional array of {self.dtype}; "
+                "save real numbers, one row for each record."
+            )
+        if self.width > MAX_FIELDS:
+            raise UsageError(
+                f"{source.name} has {self.width:,} columns, over the limit of {MAX_FIELDS:,}; "
+                "save one record a row."
+            )
+        if min(self.shape) < 1:
+            raise UsageError(f"{source.name} has no data rows; check the export.")
+
+    def blocks(self, block_rows: int) -> Iterator[list[pa.Array]]:
+        with _explained(self._source):
+            stream = self._open()
+            _read_header(stream)
+            read = self._read_by_column if self._by_column else self._read_by_row
+            for block in read(stream, block_rows):
+                native = block.astype(self.dtype.newbyteorder("="), copy=False)
+                if self.dtype.names:
+                    yield [pa.array(native[name].ravel()) for name in self.dtype.names]
+                else:
+                    yield [pa.array(column) for column in native.T.copy()]
+
+    def _spans(self, block_rows: int) -> Iterator[tuple[int, int]]:
+        for start in range(0, self.shape[0], block_rows):
+            yield start, min(block_rows, self.shape[0] - start)
+
+    def _take(self, stream: IO[bytes], count: int) -> np.ndarray:
+        return np.frombuffer(stream.read(count * self.dtype.itemsize), self.dtype, count)
+
+    def _read_by_row(self, stream: IO[bytes], block_rows: int) -> Iterator[np.ndarray]:
+        for _, rows in self._spans(block_rows):
+            yield self._take(stream, rows * self.width).reshape(rows, self.width)
+
+    def _read_by_column(self, stream: IO[bytes], block_rows: int) -> Iterator[np.ndarray]:
+        """Fortran order needs seeking, which is slow in a compressed stream."""
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(stream, copy)
+            for start, rows in self._spans(block_rows):
+                columns = []
+                for column in range(self.width):
+                    copy.seek((column * self.shape[0] + start) * self.dtype.itemsize)
+                    columns.append(self._take(copy, rows))
+                yield np.array(columns).T
+
+
+def npy_table(source: Source, column_names: Sequence[str]) -> Table:
+    return _table(_Array(source, source.stream), None, column_names)
+
+
+def npz_table(source: Source, column_names: Sequence[str]) -> Table:
+    """The records are the array `X`, or the only one beside `y`, which holds labels."""
+    with _explained(source):
+        archive = zipfile.ZipFile(source.seekable())
+    members = {n.removesuffix(".npy"): n for n in archive.namelist() if n.endswith(".npy")}
+    if not members:
+        raise UsageError(
+            f"{source.name} is a spreadsheet or a zip archive; save the table as CSV, or unzip it."
+        )
+    label = next((name for name in members if name.lower() == LABEL), None)
+    others = [name for name in members if name != label] or list(members)
+    chosen = [name for name in others if name.lower() == "x"] or others
+    if len(chosen) > 1:
+        raise UsageError(
+            f"{source.name} holds the arrays {', '.join(members)}; save the records as X."
+        )
+    records = _Array(source, partial(archive.open, members[chosen[0]]))
+    if label in (None, chosen[0]):
+        return _table(records, None, column_names)
+    labels = _Array(source, partial(archive.open, members[label or LABEL]))
+    if labels.shape[0] != records.shape[0] or labels.width > 1 or labels.dtype.names:
+        raise UsageError(
+            f"In {source.name}, y has the shape {labels.shape} but there are "
+            f"{records.shape[0]} records; save one label for each."
+        )
+    return _table(records, labels, column_names)
+
+
+def _table(records: _Array, labels: _Array | None, column_names: Sequence[str]) -> Table:
+    names = list(records.dtype.names or positional_names(records.width, column_names))
+    names += [LABEL] if labels else []
+    block_rows = max(BLOCK_BYTES // (8 * len(names)), MIN_BLOCK_ROWS)
+
+    def read() -> Iterator[Rows]:
+        streams = [array.blocks(block_rows) for array in (records, labels) if array]
+        for number, parts in enumerate(zip(*streams, strict=True)):
+            columns = [column for part in parts for column in part]
+            positions = number * block_rows + np.arange(len(columns[0]))
+            yield Rows(dict(zip(names, columns, strict=True)), positions)
+
+    label = LABEL if labels else None
+    return Table(names, read, records.shape[0], label=label, is_array=not records.dtype.names)
+
+
+def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    is_first_version = npy.read_magic(stream) == (1, 0)
+    return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(stream)
+
+
+@contextmanager
+def _explained(source: Source) -> Iterator[None]:
+    with source.explained():
+        try:
+            yield
+        except UsageError:
+            raise
+        except _DAMAGE as error:
+            raise source.damaged(error) from None

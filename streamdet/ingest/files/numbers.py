@@ -1,0 +1,183 @@
+"""Columns of numbers as spreadsheets write them: with either decimal mark, and grouped digits."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamdet.core.records import Bools, Floats
+from streamdet.errors import UsageError
+from streamdet.ingest.values import MISSING_WORDS, to_number
+
+POINT, COMMA = ".", ","
+OTHER_MARK = {POINT: COMMA, COMMA: POINT}
+GAPS = " '\u00a0\u202f\u2009\u2019"
+SYMBOLS = "[$€£¥%]"
+EVIDENCE_ROWS = 2048
+MIN_EVIDENCE_SHARE = 0.05
+"""A few stray cells must not change the meaning of all the others."""
+
+
+def _spelling(mark: str) -> str:
+    group = f"[{OTHER_MARK[mark]}{GAPS}]"
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}({group}[0-9]{{2,3}})*{group}[0-9]{{3}})"
+    number = rf"({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?"
+    return rf"^([-+]?{SYMBOLS}?|{SYMBOLS}[-+]){number}([{GAPS}]?{SYMBOLS})?$"
+
+
+_MISSING = pa.array(sorted(case(w) for w in MISSING_WORDS for case in (str.lower, str.upper)))
+SPELLING = {mark: _spelling(mark) for mark in (POINT, COMMA)}
+_ANY_SPELLING = re.compile("|".join(SPELLING.values()) + r"|^[-+]?(?i:inf|infinity)$")
+
+
+def looks_like_number(cell: str) -> bool:
+    return bool(_ANY_SPELLING.match(_plain(cell)))
+
+
+def is_missing(cell: str) -> bool:
+    try:
+        return math.isnan(to_number(cell))
+    except ValueError:
+        return False
+
+
+def is_text(column: pa.Array) -> bool:
+    return bool(pa.types.is_string(column.type))
+
+
+class NumberReader:
+    """Learns each column's decimal mark from the cells that can be read in only one way."""
+
+    def __init__(self, file_name: str, decimal: str | None, likely: str | None) -> None:
+        self._file_name = file_name
+        self._stated = decimal
+        self._likely = likely
+        self._marks: dict[str, str] = {}
+
+    def read(self, columns: Mapping[str, pa.Array]) -> dict[str, tuple[Floats, Bools | None]]:
+        """Each column's values, NaN where missing, and which cells are no numbers at all."""
+        quick = {name: self._read_plain(name, column) for name, column in columns.items()}
+        if not self._stated and any(values is None for values in quick.values()):
+            self._learn(columns)
+            quick = {
+                n: v if self._mark(n) != COMMA else self._read_plain(n, columns[n])
+                for n, v in quick.items()
+            }
+        return {
+            name: self._read_untidy(name, columns[name]) if values is None else (values, None)
+            for name, values in quick.items()
+        }
+
+    def _mark(self, name: str) -> str | None:
+        """A column without evidence of its own follows the others, if they agree."""
+        if mark := self._stated or self._marks.get(name):
+            return mark
+        others = set(self._marks.values())
+        return others.pop() if len(others) == 1 else None
+
+    def _learn(self, columns: Mapping[str, pa.Array]) -> None:
+        for name, column in columns.items():
+            if name in self._marks or not is_text(column):
+                continue
+            marked = _with_marks(column)[:EVIDENCE_ROWS]
+            point, comma = (_matches(marked, SPELLING[mark]) for mark in (POINT, COMMA))
+            votes = {POINT: int((point & ~comma).sum()), COMMA: int((comma & ~point).sum())}
+            mark = max(votes, key=votes.__getitem__)
+            if votes[mark] > MIN_EVIDENCE_SHARE * (point | comma).sum():
+                self._marks[name] = mark
+
+    def _read_plain(self, name: str, column: pa.Array) -> Floats | None:
+        """None unless every cell is missing or a bare number."""
+        if not is_text(column):
+            return _stored_numbers(name, column)
+        if self._mark(name) == COMMA:
+            if pc.any(pc.match_substring(column, POINT)).as_py():
+                return None
+            column = pc.replace_substring(column, COMMA, POINT)
+        # A cast that fails is slow, so try the likely one first, on a few cells.
+        for prepare in (_as_they_are, _without_missing):
+            try:
+                _floats(prepare(column[:16]))
+                return _floats(prepare(column))
+            except pa.ArrowInvalid:
+                continue
+        return None
+
+    def _read_untidy(self, name: str, column: pa.Array) -> tuple[Floats, Bools]:
+        mark = self._mark(name) or self._settle_doubt(name, column)
+        encoded = pc.dictionary_encode(pc.utf8_trim_whitespace(column.fill_null("")))
+        cells = encoded.dictionary
+        is_number = _matches(cells, SPELLING[mark])
+        bare = pc.replace_substring_regex(
+            cells.filter(pa.array(is_number)), f"[{OTHER_MARK[mark]}{GAPS}+]|{SYMBOLS}", ""
+        )
+        values, stray = np.full(len(cells), np.nan), np.zeros(len(cells), dtype=bool)
+        values[is_number] = _floats(pc.replace_substring(bare, COMMA, POINT))
+        rest = cells.filter(pa.array(~is_number)).to_pylist()
+        for place, cell in zip(np.flatnonzero(~is_number), rest, strict=True):
+            try:
+                values[place] = _read_odd_cell(cell, mark)
+            except ValueError:
+                stray[place] = True
+        places = encoded.indices.to_numpy()
+        return values[places], stray[places]
+
+    def _settle_doubt(self, name: str, column: pa.Array) -> str:
+        marked = _with_marks(column)
+        doubtful = marked.filter(pa.array(_matches(marked, r"^\D*[1-9]\d{0,2},\d{3}\D*$")))
+        if not len(doubtful):
+            return POINT
+        if self._likely:
+            return self._marks.setdefault(name, self._likely)
+        raise UsageError(
+            f"In the column {name} of {self._file_name}, the comma in {doubtful[0].as_py()!r} "
+            "could mark decimals or thousands; pass --decimal comma or --decimal point."
+        )
+
+
+def _read_odd_cell(cell: str, mark: str) -> float:
+    if OTHER_MARK[mark] in (plain := _plain(cell)):
+        raise ValueError(cell)
+    return to_number(plain.replace(COMMA, POINT))
+
+
+def _plain(cell: str) -> str:
+    """Full-width digits and the typographic minus, as ASCII."""
+    return unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+
+
+def _floats(column: pa.Array) -> Floats:
+    values: Floats = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return values
+
+
+def _stored_numbers(name: str, column: pa.Array) -> Floats:
+    try:
+        return _floats(column.cast(pa.int64()) if pa.types.is_duration(column.type) else column)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise UsageError(
+            f"The column {name} holds {column.type}, not numbers; leave it out with --ignore."
+        ) from None
+
+
+def _as_they_are(column: pa.Array) -> pa.Array:
+    return column
+
+
+def _without_missing(column: pa.Array) -> pa.Array:
+    trimmed = pc.ascii_trim_whitespace(column)
+    return pc.if_else(pc.is_in(trimmed, _MISSING), pa.scalar(None, pa.string()), trimmed)
+
+
+def _with_marks(column: pa.Array) -> pa.Array:
+    has_mark = pc.or_(pc.match_substring(column, POINT), pc.match_substring(column, COMMA))
+    return pc.utf8_trim_whitespace(column.filter(has_mark))
+
+
+def _matches(column: pa.Array, pattern: str) -> Bools:
+    found: Bools = pc.match_substring_regex(column, pattern).to_numpy(zero_copy_only=False)
+    return found

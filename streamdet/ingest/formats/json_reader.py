@@ -1,0 +1,125 @@
+"""JSON messages, with the bare NaN and Infinity that Python writes."""
+
+import codecs
+import re
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamdet.core.records import Headers, Messages
+from streamdet.ingest.formats.readers import Quick, Reader
+from streamdet.ingest.formats.typed import MISFITS, Template, attempt
+from streamdet.ingest.layout import Rows, concatenate
+from streamdet.ingest.refusals import MAX_DEPTH, MAX_MESSAGE_BYTES, Unusable
+from streamdet.ingest.shapes import too_deep
+
+_SLICE_BYTES = 2**17
+"""The objects parsed from this much text stay in the processor's cache until they are packed."""
+_ANY = msgspec.json.Decoder(float_hook=float)
+_BARE = re.compile(rb'((?:"(?:[^"\\]++|\\.)*+"?|[^"NI-]++|-(?!I))*+)(NaN|-?Infinity|.|\Z)', re.S)
+_SPELLED = {b"NaN": b"null", b"Infinity": b"1e999", b"-Infinity": b"-1e999"}
+
+
+def parse_json(value: bytes) -> Any:
+    value = value.removeprefix(codecs.BOM_UTF8)
+    if b"NaN" in value or b"Infinity" in value:
+        value = _BARE.sub(lambda found: found[1] + _SPELLED.get(found[2], found[2]), value)
+    if not value.isascii():
+        # The quick path never reads unchosen text, so a Latin-1 unit must not matter here either.
+        value = value.decode(errors="replace").encode()
+    try:
+        return _parse_lines(value)
+    except RecursionError:
+        raise too_deep() from None
+    except msgspec.DecodeError as error:
+        detail = str(error).removeprefix("JSON is malformed: ").partition(" - at `")[0]
+        raise Unusable("malformed", f"The message is not valid JSON: {detail}.") from None
+
+
+class JsonReader(Reader):
+    def parse(self, value: bytes, headers: Headers | None) -> Any:
+        return parse_json(value)
+
+    def _quick(self, template: Template) -> Quick:
+        decode = msgspec.json.Decoder(template.type, strict=False).decode
+
+        def read_slice(values: list[bytes]) -> tuple[Rows | None, list[int]]:
+            def with_nulls(place: int) -> Any:
+                respelled = _with_nulls(values[place])
+                try:
+                    return template.blank if respelled == values[place] else decode(respelled)
+                except MISFITS:
+                    return template.blank
+
+            return template.read(attempt(map(decode, values), with_nulls))
+
+        def read(messages: Messages) -> tuple[Rows | None, list[int]]:
+            values = _within_limits(messages)
+            step = 1 + _SLICE_BYTES // max(len(values[0]), len(values[-1]), 1)
+            parts, left = [], []
+            for start in range(0, len(values), step):
+                rows, places = read_slice(values[start : start + step])
+                left += [start + place for place in places]
+                if rows is not None:
+                    parts.append(replace(rows, messages=start + rows.messages))
+            return (concatenate(parts) if parts else None), left
+
+        return read
+
+
+def _with_nulls(value: bytes) -> bytes:
+    """Respell missing values. Inside a string these edits break the JSON, so no key is altered."""
+    return value.replace(b"NaN", b'"null"').replace(b': ""', b":null").replace(b':""', b":null")
+
+
+def _parse_lines(value: bytes) -> Any:
+    """One document, or a list of the objects or arrays on the message's lines."""
+    try:
+        return _ANY.decode(value)
+    except msgspec.DecodeError:
+        if b"\n" not in value.strip():
+            raise
+        try:
+            lines = _ANY.decode_lines(value)
+        except msgspec.DecodeError:
+            lines = []
+        if not lines or not all(isinstance(line, dict | list) for line in lines):
+            raise
+        return lines
+
+
+def _within_limits(messages: Messages) -> list[bytes]:
+    """The values, with nothing in place of tombstones and of those that may pass a limit."""
+    values: list[Any] = list(messages.values)
+    try:
+        longest = max(map(len, values))
+    except TypeError:
+        values = [value or b"" for value in values]
+        longest = max(map(len, values))
+    if longest > MAX_MESSAGE_BYTES:
+        values = [value if len(value) <= MAX_MESSAGE_BYTES else b"" for value in values]
+    if longest > 2 * MAX_DEPTH:
+        for place in _maybe_too_deep(values):
+            values[place] = b""
+    return values
+
+
+def _maybe_too_deep(values: list[bytes]) -> list[int]:
+    """Places of messages whose brackets, in strings or not, pile up past the limit.
+
+    msgspec skips unchosen fields until Python's stack runs out, which depends on the caller.
+    """
+    sizes = np.fromiter(map(len, values), np.int64, len(values))
+    ends = np.cumsum(sizes)
+    folded = np.frombuffer(b"".join(values), np.uint8) | 0x20  # [ and ] become { and }
+    opened = np.flatnonzero(folded == ord("{"))
+    counts = np.diff(np.searchsorted(opened, ends), prepend=0)
+    deep = []
+    for place in np.flatnonzero((counts > MAX_DEPTH) & (sizes > 2 * MAX_DEPTH)).tolist():
+        text = folded[ends[place] - sizes[place] : ends[place]]
+        opens, closes = np.flatnonzero(text == ord("{")), np.flatnonzero(text == ord("}"))
+        if (np.arange(len(opens)) - np.searchsorted(closes, opens)).max() >= MAX_DEPTH:
+            deep.append(place)
+    return deep

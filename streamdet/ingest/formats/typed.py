@@ -1,0 +1,207 @@
+"""The quick path: messages of the usual shape are parsed straight into typed structs.
+
+The layout becomes a msgspec type that holds only the chosen fields. Each message is parsed by
+itself, which is no slower than parsing them joined, and lets no message complete its neighbour.
+Whatever does not fit is left for the general path, which alone rejects.
+"""
+
+import math
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Enum
+from functools import partial
+from itertools import chain, starmap
+from operator import attrgetter, itemgetter
+from typing import Any, cast
+
+import msgspec
+import numpy as np
+from msgspec.structs import astuple
+
+from streamdet.core.records import Bools, Floats
+from streamdet.ingest.layout import Layout, Rows, spread
+from streamdet.ingest.shapes import Path
+from streamdet.ingest.values import TRUTH_WORDS
+
+MISFITS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, struct.error)
+Tree = dict[Any, Any]
+
+
+class _Word(Enum):
+    def __float__(self) -> float:
+        return TRUTH_WORDS[self._value_.lower()]
+
+
+_SPELLINGS = {case(word) for word in TRUTH_WORDS for case in (str.lower, str.upper, str.title)}
+_SWITCH: Any = cast(Any, _Word)("Switch", {word: word for word in sorted(_SPELLINGS)})
+"""Only for fields that hold such words, since a member of this type takes no number as text."""
+
+
+def attempt(results: Iterator[Any], repair: Callable[[int], Any]) -> list[Any]:
+    """Drain a `map` at C speed, putting `repair(place)` wherever its function fails."""
+    done: list[Any] = []
+    while True:
+        try:
+            done.extend(results)
+        except MISFITS:
+            done.append(repair(len(done)))
+        else:
+            return done
+
+
+class _Node:
+    """One object or array of the record. Its struct has the numbers first, to be packed whole."""
+
+    def __init__(
+        self,
+        tree: Tree,
+        columns: dict[str, int],
+        labels: set[str],
+        switches: set[str],
+        width: int | None,
+    ):
+        positional = isinstance(next(iter(tree)), int)
+        if positional:
+            tree = {place: tree.get(place) for place in range(width or max(tree) + 1)}
+        scored = [step for step, leaf in tree.items() if isinstance(leaf, str) and leaf in columns]
+        steps = list(tree) if positional else list(dict.fromkeys([*scored, *tree]))
+        self._columns = _as_slice([columns[tree[step]] for step in scored])
+        self._numbers = _picker([n for n, step in enumerate(steps) if _is_in(tree[step], columns)])
+        self._all_numbers = len(scored) == len(steps)
+        self._pack = struct.Struct(f"{len(scored)}d").pack if scored else None
+        self._labels: dict[str, str] = {}
+        self._children: dict[str, _Node] = {}
+        members: list[Any] = []
+        for place, step in enumerate(steps):
+            slot, leaf = f"m{place}", tree[step]
+            member: tuple[Any, ...] = (slot, Any, None)
+            if isinstance(leaf, dict):
+                child = self._children[slot] = _Node(leaf, columns, labels, switches, None)
+                member = (slot, child.type, child.blank)
+            elif leaf in switches:
+                member = (slot, float | bool | _SWITCH | None, math.nan)
+            elif leaf in columns:
+                member = (slot, float | bool | None, math.nan)
+            elif leaf in labels:
+                self._labels[leaf] = slot
+            members.append(member)
+        self.type: Any = msgspec.defstruct(
+            "Record",
+            [member[:2] for member in members] if width else members,
+            rename=None if positional else {f"m{n}": step for n, step in enumerate(steps)},
+            array_like=positional,
+            forbid_unknown_fields=bool(width),
+            frozen=True,
+            gc=False,
+        )
+        self.blank: Any = self.type(*(member[2] for member in members))
+
+    def read(self, nodes: list[Any], values: Floats, labels: dict[str, Sequence[object]]) -> None:
+        """Fill in this node's columns of `values` and `labels`, and those of its children."""
+        if pack := self._pack:
+
+            def with_nulls(row: int) -> bytes:
+                return np.array(self._numbers(astuple(nodes[row])), np.float64).tobytes()
+
+            rows: Iterator[Any] = map(astuple, nodes)
+            rows = rows if self._all_numbers else map(self._numbers, rows)
+            packed = b"".join(attempt(starmap(pack, rows), with_nulls))
+            values[:, self._columns] = np.frombuffer(packed).reshape(len(nodes), -1)
+        for name, slot in self._labels.items():
+            labels[name] = list(map(attrgetter(slot), nodes))
+        for slot, child in self._children.items():
+            child.read(list(map(attrgetter(slot), nodes)), values, labels)
+
+
+def _is_in(leaf: object, columns: dict[str, int]) -> bool:
+    return isinstance(leaf, str) and leaf in columns
+
+
+def _as_slice(places: list[int]) -> slice | list[int]:
+    first = places[0] if places else 0
+    run = places == list(range(first, first + len(places)))
+    return slice(first, first + len(places)) if run else places
+
+
+def _picker(places: list[int]) -> Callable[[Any], Any]:
+    picked = _as_slice(places)
+    return itemgetter(picked) if isinstance(picked, slice) else itemgetter(*picked)
+
+
+def _tree(paths: dict[str, Path]) -> Tree:
+    """Nested steps, with field names at the leaves. Raises ValueError if two paths clash."""
+    root: Tree = {}
+    for name, path in paths.items():
+        node: Any = root
+        for depth, step in enumerate(path, 1):
+            if not isinstance(node, dict) or type(next(iter(node), step)) is not type(step):
+                raise ValueError("a path leads through both an object and something else")
+            node = node.setdefault(step, name if depth == len(path) else {})
+        if node is not name:
+            raise ValueError("a path ends inside another")
+    return root
+
+
+class Template:
+    """The type of a usual message. Raises ValueError for a layout that no struct can express."""
+
+    def __init__(self, layout: Layout) -> None:
+        columns = {name: column for column, name in enumerate(layout.choice.numeric)}
+        labels = set(layout.labels)
+        if labels & columns.keys() or layout.paths.keys() != labels | columns.keys():
+            raise ValueError("a field has two roles, or no path")
+        if layout.width and any(not isinstance(path[0], int) for path in layout.paths.values()):
+            raise ValueError("a wrapped array's length would go unchecked")
+        switches = set(layout.choice.switches)
+        self._root = _Node(_tree(layout.paths), columns, labels, switches, layout.width)
+        self._layout = layout
+        self.type: Any = self._root.type
+        self.blank: Any = self._root.blank
+        """Stands in for a message that does not fit."""
+        if layout.route is not None:
+            self.type, self.blank = list[self.type], []  # type: ignore[name-defined]
+            for step in reversed(layout.route):
+                self.type = msgspec.defstruct(
+                    "List", [("inner", self.type)], rename={"inner": str(step)}
+                )
+                self.blank = self.type(self.blank)
+
+    def convert(self, documents: Iterable[Any]) -> tuple[Rows | None, list[int]]:
+        """`read`, for messages that are already plain objects."""
+        convert = partial(msgspec.convert, type=self.type, strict=False)
+        return self.read(attempt(map(convert, documents), lambda _: self.blank))
+
+    def read(self, parsed: list[Any]) -> tuple[Rows | None, list[int]]:
+        """The rows of the messages that fitted, and the places of those that did not."""
+        layout = self._layout
+        left = np.zeros(len(parsed), np.bool_)
+        records, messages, indexes = parsed, np.arange(len(parsed)), None
+        if layout.route is not None:
+            for _ in layout.route:
+                parsed = list(map(attrgetter("inner"), parsed))
+            parsed = [inner if len(inner) <= layout.most_records else [] for inner in parsed]
+            counts = np.fromiter(map(len, parsed), np.int64, len(parsed))
+            records, left = list(chain.from_iterable(parsed)), counts == 0
+            messages, indexes = spread(counts)
+        if not records:
+            return None, list(range(len(parsed)))
+        values = np.empty((len(records), len(layout.choice.numeric)))
+        labels: dict[str, Sequence[object]] = {}
+        self._root.read(records, values, labels)
+        return without_empty(Rows(values, messages, indexes, labels), left)
+
+
+def template_of(layout: Layout) -> Template | None:
+    try:
+        return Template(layout)
+    except (ValueError, TypeError):
+        return None
+
+
+def without_empty(rows: Rows, left: Bools) -> tuple[Rows, list[int]]:
+    """Leave out the messages marked in `left`, and those with a record that has no value."""
+    doubtful = np.flatnonzero(np.isnan(rows.values[:, 0]))
+    if len(doubtful):
+        left[rows.messages[doubtful[np.isnan(rows.values[doubtful]).all(axis=1)]]] = True
+    places: list[int] = np.flatnonzero(left).tolist()
+    return (rows.take(np.flatnonzero(~left[rows.messages])) if places else rows), places

@@ -1,0 +1,203 @@
+"""Holds a partition's first messages, and settles its layout from them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamdet.config.input import InputSettings
+from streamdet.core.records import Fields, Messages
+from streamdet.errors import UsageError
+from streamdet.ingest.choice import (
+    LONGEST_OPENING,
+    OPENING_RECORDS,
+    awaited_entity,
+    choose_fields,
+    is_long_enough,
+)
+from streamdet.ingest.formats.readers import Reader
+from streamdet.ingest.layout import Layout, wrong_length
+from streamdet.ingest.refusals import MAX_MESSAGE_BYTES, Unusable
+from streamdet.ingest.shapes import Path, Record, leaves, read_record
+from streamdet.ingest.values import to_number
+
+_COMPARISONS_PER_GENERAL_CELL = 128
+_SMALL_MESSAGE_BYTES = 2**16
+
+
+class Held(msgspec.Struct, frozen=True):
+    """An opening message, kept as it came so that it is later read like any other."""
+
+    value: bytes
+    offset: int
+    timestamp_s: float
+    key: bytes | None
+    headers: list[tuple[str, bytes | None]]
+    records: int
+    """Its records that count towards the opening; 0 if it was held under another format."""
+    awaited: tuple[str, ...] = ()
+    """The entities whose later records are needed to judge a field of this message."""
+
+
+def hold(messages: Messages, place: int, reader: Reader) -> Held | None:
+    """The message, if it has a record with a number; None if it is to be skipped; or Unusable."""
+    value = messages.values[place]
+    if value is None:
+        return None
+    headers = [
+        (name, text.encode() if isinstance(text, str) else text)
+        for name, text in (messages.headers and messages.headers[place]) or ()
+        if name == "__value_schema_id"
+    ]
+    items = reader.items(value, headers)[1]
+    key = messages.keys[place] if messages.keys else None
+    records, refusal, entities = 0, None, []
+    for item in items:
+        try:
+            if record := _candidate(item, reader.settings):
+                records += 1
+                entities.append(awaited_entity(record.cells, reader.settings, key))
+        except Unusable as unusable:
+            refusal = refusal or unusable
+        if records == OPENING_RECORDS:
+            break
+    if not records and refusal:
+        raise refusal
+    timestamp_s = math.nan if messages.timestamps_s is None else messages.timestamps_s[place]
+    offset, awaited = int(messages.offsets[place]), tuple(filter(None, entities))
+    held = Held(value, offset, float(timestamp_s), key, headers, records, awaited)
+    return held if records else None
+
+
+def _candidate(
+    item: Any, settings: InputSettings, paths: dict[str, Path] | None = None
+) -> Record | None:
+    record = read_record(item, settings.columns, paths)
+    if record is None:
+        return None
+    if record.width is not None and settings.vector_width not in (None, record.width):
+        raise wrong_length(record.width, settings.vector_width or 0)
+    for cell in record.cells.values():
+        try:
+            if not math.isnan(to_number(cell)):
+                return record
+        except ValueError:
+            continue
+    raise Unusable("empty", "The record holds no number.")
+
+
+def is_enough(held: Sequence[Held]) -> bool:
+    is_long = len(held) > OPENING_RECORDS and held[-1].awaited
+    if is_long and len(held) % OPENING_RECORDS and len(held[-1].value) < _SMALL_MESSAGE_BYTES:
+        return False  # counting after every message would take quadratic time
+    records = sum(message.records for message in held)
+    awaited = [entity for message in held for entity in message.awaited]
+    size = sum(len(message.value) for message in held)
+    return is_long_enough(records, awaited) or size >= MAX_MESSAGE_BYTES
+
+
+def is_complete(message: Held, reader: Reader, fields: Fields, extra: str | None) -> bool:
+    """Whether the message alone shows where all known fields sit, so that no more need wait."""
+    try:
+        layout = settle([message], reader, fields, extra)
+    except UsageError:
+        return False
+    choice = layout.choice
+    no_spare_places = layout.width in (None, len(choice.numeric) + len(layout.labels))
+    return no_spare_places and list(choice.notices) == choice.description
+
+
+def release(held: Sequence[Held]) -> Messages:
+    return Messages(
+        [message.value for message in held],
+        np.array([message.offset for message in held], np.int64),
+        np.array([message.timestamp_s for message in held]),
+        [message.key for message in held],
+        [message.headers for message in held],
+    )
+
+
+class _Sample(NamedTuple):
+    record: Record
+    route: Path | None
+    paths: dict[str, Path]
+    key: bytes | None
+
+
+def settle(
+    held: Sequence[Held], reader: Reader, fields: Fields | None, extra: str | None
+) -> Layout:
+    """Choose the fields, and note where most of the opening records keep them."""
+    reader.review([message.value for message in held if message.records])
+    longer = _samples(held, reader)
+    samples = longer[:OPENING_RECORDS]
+    widths = Counter(sample.record.width for sample in samples)
+    width = widths.most_common(1)[0][0]
+    samples = [sample for sample in samples if sample.record.width == width]
+    longer = [sample for sample in longer if sample.record.width == width]
+    choice = choose_fields(
+        [leaves(sample.record.cells) for sample in longer],
+        reader.settings,
+        extra=extra,
+        fields=fields,
+        wrapper={name for sample in samples for name in sample.record.wrapper},
+        message_keys=[sample.key for sample in longer] if reader.settings.key == "kafka" else None,
+    )
+    route = Counter(sample.route for sample in samples).most_common(1)[0][0]
+    layout = Layout(choice, width, route, {})
+    wanted = {*choice.numeric, *layout.labels}
+    paths = _usual_paths(wanted, samples)
+    # The quick path would take a base64 decimal such as "1234" for the number that it spells.
+    encoded = reader.settings.format != "avro" and any(
+        isinstance(sample.record.cells.get(name), Decimal) for sample in samples for name in wanted
+    )
+    if encoded or _is_wide_and_unordered(paths, samples):
+        return layout
+    return Layout(choice, width, route, paths)
+
+
+def _usual_paths(wanted: set[str], samples: list[_Sample]) -> dict[str, Path]:
+    """Each field's commonest place, in the order in which the fullest record gives them."""
+    places = Counter(place for sample in samples for place in sample.paths.items())
+    usual = dict(place for place, _ in reversed(places.most_common()))
+    fullest = max(samples, key=lambda sample: len(wanted & sample.paths.keys()))
+    names = [name for name in fullest.paths if name in wanted]
+    names += sorted(wanted.difference(names))
+    return {name: usual.get(name) or tuple(name.split(".")) for name in names}
+
+
+def _is_wide_and_unordered(paths: dict[str, Path], samples: list[_Sample]) -> bool:
+    """msgspec searches a struct's members one by one for each key that is not the next one."""
+    members = Counter(path[:-1] for path in paths.values() if isinstance(path[-1], str))
+    rank = {name: place for place, name in enumerate(paths)}
+    comparisons = cells = 0
+    for sample in samples:
+        previous = -1
+        for name, path in sample.paths.items():
+            if rank.get(name, -1) <= previous:
+                comparisons += members[path[:-1]]
+            previous = rank.get(name, previous)
+        cells += len(sample.paths)
+    return comparisons > _COMPARISONS_PER_GENERAL_CELL * cells
+
+
+def _samples(held: Sequence[Held], reader: Reader) -> list[_Sample]:
+    samples = []
+    most = LONGEST_OPENING if any(message.awaited for message in held) else OPENING_RECORDS
+    for message in (message for message in held if message.records):
+        route, items = reader.items(message.value, message.headers)
+        for item in items:
+            paths: dict[str, Path] = {}
+            try:
+                record = _candidate(item, reader.settings, paths)
+            except Unusable:
+                continue
+            if record is not None:
+                samples.append(_Sample(record, route, paths, message.key))
+            if len(samples) == most:
+                return samples
+    return samples

@@ -1,0 +1,154 @@
+"""Finds the records in a parsed message, and names their values by dotted path."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from streamdet.config.input import MAX_FIELDS
+from streamdet.ingest.formats.decimals import restore_decimals
+from streamdet.ingest.refusals import MAX_DEPTH, MAX_NAME_CHARS, Unusable
+
+Path = tuple[str | int, ...]
+Cells = dict[str, object]
+_CONTAINERS = frozenset({dict, list})
+WRAPPER_PREFIXES = ("payload.after.", "payload.", "after.", "fields.")
+
+
+class Record(NamedTuple):
+    cells: Cells
+    """Every value, object and array by name. A wrapper adds nothing to the names within it."""
+    width: int | None
+    """The length of a record that is an array."""
+    wrapper: frozenset[str]
+    """The cells that describe the record and are no part of it, such as Telegraf's tags."""
+
+
+@lru_cache(maxsize=8)
+def _numbered(count: int) -> tuple[str, ...]:
+    return tuple(f"x{place}" for place in range(count))
+
+
+def positional_names(count: int, columns: Sequence[str] = ()) -> Sequence[str]:
+    """The names of an array's places."""
+    return columns if len(columns) == count else _numbered(count)
+
+
+def split(document: Any) -> tuple[Path | None, list[Any]]:
+    """A message's records, and the path to their list if it has one. A deletion has none."""
+    route: Path = ()
+    body = document
+    if wrapped := _is_connect(body):
+        route, body = ("payload",), body["payload"]
+        if body is None:
+            return None, []
+    if isinstance(body, dict) and len(body) == 1 and isinstance(body.get("metrics"), list):
+        route, body = (*route, "metrics"), body["metrics"]
+    if isinstance(body, list):
+        if not body:
+            raise Unusable("empty", "The message holds an empty array.")
+        if isinstance(body[0], dict | list) or isinstance(body[-1], dict):
+            return route, restore_decimals(document["schema"], body) if wrapped else body
+    return None, [document]
+
+
+def _is_connect(node: object) -> bool:
+    return isinstance(node, dict) and len(node) == 2 and "payload" in node and "schema" in node
+
+
+def _unwrap(item: Any) -> tuple[Path, Any, Path | None, dict[str, Any]]:
+    """The record's body and its path, then its wrapper's path and other members."""
+    path: Path = ()
+    if _is_connect(item):
+        path, item = ("payload",), restore_decimals(item["schema"], item["payload"])
+    if not isinstance(item, dict):
+        return path, item, None, {}
+    if "op" in item and "after" in item and isinstance(item["after"], dict | None):
+        inner = "after"
+    elif "name" in item and "timestamp" in item and isinstance(item.get("fields"), dict):
+        inner = "fields"
+    else:
+        return path, item, None, {}
+    rest = {key: value for key, value in item.items() if key not in (inner, "before")}
+    return (*path, inner), item[inner], path, rest
+
+
+def read_record(
+    item: Any, columns: Sequence[str], paths: dict[str, Path] | None = None
+) -> Record | None:
+    """One record's cells, or None for a deletion. `paths` is given each cell's place in `item`."""
+    path, body, wrapper_path, wrapper = _unwrap(item)
+    if body is None and path:
+        return None
+    cells: Cells = {}
+    width = None
+    if wrapper_path is not None:
+        _flatten(wrapper, "", cells, wrapper_path, paths)
+    described, cells = cells, {}
+    if isinstance(body, dict):
+        _flatten(body, "", cells, path, paths)
+    elif isinstance(body, list):
+        width = len(body)
+        _check_count(width)
+        _flatten(body, "", cells, path, paths, positional_names(width, columns))
+    elif isinstance(body, int | float) and not isinstance(body, bool):
+        width = 1
+        cells[positional_names(1, columns)[0]] = body
+    else:
+        raise Unusable("shape", "The record is not an object, an array or a number.")
+    outside = frozenset(described.keys() - cells.keys()) if described else frozenset()
+    return Record(described | cells if described else cells, width, outside)
+
+
+def flatten(nested: dict[str, Any]) -> Cells:
+    """Every value of nested objects and arrays, by dotted path."""
+    cells: Cells = {}
+    _flatten(nested, "", cells, (), None)
+    return leaves(cells)
+
+
+def leaves(cells: Cells) -> Cells:
+    """The cells without the objects and arrays that hold others."""
+    return {name: cell for name, cell in cells.items() if not isinstance(cell, (dict, list))}
+
+
+def _flatten(
+    node: dict[str, Any] | list[Any],
+    prefix: str,
+    cells: Cells,
+    path: Path,
+    paths: dict[str, Path] | None,
+    names: Sequence[str] | None = None,
+) -> None:
+    if len(path) >= MAX_DEPTH:
+        raise too_deep()
+    _check_count(len(node))
+    if paths is None and not prefix and _is_flat(node):  # spares a Python step for each value
+        cells.update(node if isinstance(node, dict) else zip(names or (), node, strict=True))
+        return
+    members: Iterable[tuple[Any, Any]] = node.items() if isinstance(node, dict) else enumerate(node)
+    for step, value in members:
+        name = names[step] if names else f"{prefix}{step}"
+        if len(name) > MAX_NAME_CHARS:
+            raise Unusable("limit", f"A field's path is over {MAX_NAME_CHARS:,} characters long.")
+        cells[name] = value
+        if isinstance(value, (dict, list)):
+            _flatten(value, f"{name}.", cells, (*path, step), paths)
+        elif paths is not None:
+            paths[name] = (*path, step)
+    _check_count(len(cells) // 2)  # the objects and arrays have cells too
+
+
+def _is_flat(node: dict[str, Any] | list[Any]) -> bool:
+    if isinstance(node, list):
+        return _CONTAINERS.isdisjoint(map(type, node))
+    longest = max(map(len, node), default=0)
+    return longest <= MAX_NAME_CHARS and _CONTAINERS.isdisjoint(map(type, node.values()))
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_FIELDS:
+        raise Unusable("limit", f"The record has more than {MAX_FIELDS:,} fields.")
+
+
+def too_deep() -> Unusable:
+    return Unusable("limit", f"The message is nested more than {MAX_DEPTH} levels deep.")

@@ -1,0 +1,81 @@
+"""Finds out whether a job could run, without changing a topic, a group or an offset."""
+
+from collections.abc import Callable
+from functools import partial
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AclOperation  # type: ignore[attr-defined]
+
+from streamdet.config.job import Settings
+from streamdet.errors import StreamdetError
+from streamdet.kafka.client.clients import (
+    REQUEST_TIMEOUT_S,
+    Cluster,
+    input_topic,
+    is_denied,
+    job_name,
+)
+from streamdet.kafka.client.group import count_workers
+from streamdet.kafka.client.topics import OUTPUTS, STATE, JobTopics
+
+
+def check_access(cluster: Cluster, settings: Settings) -> list[str]:
+    """A sentence for each thing that would stop the worker."""
+    topic, job = input_topic(settings), job_name(settings)
+    topics = JobTopics(cluster, settings)
+    checks: list[Callable[[], object]] = [
+        *(partial(_require, cluster, *need) for need in _needs(topic, topics).items()),
+        lambda: topics.prepare(cluster.require_topic(topic), dry_run=True),
+        partial(count_workers, cluster, job),
+    ]
+    if settings.worker.guarantee == "exactly_once":
+        checks.append(partial(_try_transactions, cluster, job))
+    problems = []
+    for check in checks:
+        try:
+            with cluster.explained(f"check the job {job}"):
+                check()
+        except StreamdetError as problem:
+            problems.append(str(problem))
+    return list(dict.fromkeys(problems))
+
+
+def require_topic_access(cluster: Cluster, topic: str, topics: JobTopics) -> None:
+    """Names a missing permission at the start, rather than at the first alert."""
+    for name, operations in _needs(topic, topics).items():
+        with cluster.explained(f"look up the topic {name}", name):
+            _require(cluster, name, operations)
+
+
+def _needs(topic: str, topics: JobTopics) -> dict[str, list[AclOperation]]:
+    read, write = AclOperation.READ, AclOperation.WRITE
+    outputs = {topics[role]: [write] for role in OUTPUTS}
+    return {topic: [read], **outputs, topics[STATE]: [read, write]}
+
+
+def _require(cluster: Cluster, topic: str, operations: list[AclOperation]) -> None:
+    if cluster.is_embedded:
+        return
+    answers = cluster.admin.describe_topics(
+        TopicCollection([topic]),
+        include_authorized_operations=True,
+        request_timeout=REQUEST_TIMEOUT_S,
+    )
+    try:
+        granted = answers[topic].result().authorized_operations
+    except KafkaException as failure:
+        if failure.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+            return
+        if not is_denied(failure.args[0]):
+            raise
+        granted = []
+    # None: the broker is too old to say.
+    if granted is not None and (missing := [op for op in operations if op not in granted]):
+        names = " and ".join(operation.name.title() for operation in missing)
+        raise StreamdetError(f"access is denied; grant this user {names} on the topic {topic}")
+
+
+def _try_transactions(cluster: Cluster, job: str) -> None:
+    with cluster.starting_transactions() as wait_s:
+        # An id that no worker can have, so that none is fenced.
+        cluster.producer({"transactional.id": f"{job}.(check)"}).init_transactions(wait_s)

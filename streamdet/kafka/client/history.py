@@ -1,0 +1,63 @@
+"""Reads what a topic already holds. Joins no group and commits nothing."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from streamdet.config.job import Settings
+from streamdet.core.records import Messages
+from streamdet.errors import StreamdetError
+from streamdet.kafka.client import offsets
+from streamdet.kafka.client.clients import REQUEST_TIMEOUT_S, Cluster, input_topic
+from streamdet.kafka.client.columns import offset_of, to_columns
+from streamdet.kafka.client.reader import Reader
+
+
+def history_spans(cluster: Cluster, topic: str, since_s: float | None) -> dict[int, range]:
+    """Each partition's offsets of the last `since_s` seconds; None means all."""
+    partitions = range(cluster.require_topic(topic))
+    with cluster.explained(f"find the offsets of {topic}", topic):
+        ends = offsets.stable_ends(cluster, topic, partitions)
+        if since_s is None:
+            starts = offsets.earliest(cluster, topic, partitions)
+        else:
+            starts = offsets.first_since(cluster, topic, ends, time.time() - since_s)
+    return {partition: range(starts[partition], ends[partition]) for partition in partitions}
+
+
+def read_history(
+    cluster: Cluster, settings: Settings, since_s: float | None
+) -> Iterator[tuple[int, Messages]]:
+    """Batches by partition, each partition in order, up to the end as it was at the start."""
+    return read_spans(cluster, settings, history_spans(cluster, input_topic(settings), since_s))
+
+
+def read_spans(
+    cluster: Cluster, settings: Settings, spans: dict[int, range]
+) -> Iterator[tuple[int, Messages]]:
+    topic = input_topic(settings)
+    ends = {partition: span.stop for partition, span in spans.items() if span}
+    with closing(Reader(cluster, topic)) as reader:
+        for partition in ends:
+            reader.start(partition, spans[partition].start)
+        heard_s = time.monotonic()
+        while ends:
+            for fetched in reader.read():
+                partition, messages = fetched.partition, fetched.messages
+                end = ends[partition]
+                reached = fetched.end or (offset_of(messages[-1]) + 1 if messages else 0)
+                if reached > end:
+                    messages = [message for message in messages if offset_of(message) < end]
+                if messages:
+                    yield partition, to_columns(messages, settings.input)
+                if reached >= end:
+                    reader.stop([partition])
+                    del ends[partition]
+                elif fetched.out_of_range:
+                    raise StreamdetError(
+                        f"records of {topic} expired while they were being read; "
+                        "ask for a shorter history with --since"
+                    )
+                heard_s = time.monotonic()
+            if time.monotonic() - heard_s > REQUEST_TIMEOUT_S:
+                raise StreamdetError(f"Kafka stopped sending {topic}; check the brokers and retry")

@@ -1,0 +1,95 @@
+"""Reads chosen partitions of one topic from chosen offsets, outside any group."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from streamdet.kafka.client.clients import Cluster, is_denied
+from streamdet.kafka.client.columns import by_partition, offset_of
+from streamdet.kafka.client.hangs import close_within
+
+log = logging.getLogger(__name__)
+
+_BATCH_MESSAGES = 16_000
+_BATCH_BYTES = 4 * 2**20
+_BUSY_WAIT_S = 0.004
+_IDLE_WAIT_S = 0.1
+_UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED, KafkaError._BAD_MSG)
+
+
+@dataclass(slots=True)
+class Fetched:
+    """What one read brought for one partition."""
+
+    partition: int
+    messages: list[Message] = field(default_factory=list)
+    end: int | None = None
+    """Set if nothing readable follows. Lies past transaction markers, which are not delivered."""
+    out_of_range: bool = False
+    """The next offset no longer exists; the partition stays silent until it is started anew."""
+
+
+class Reader:
+    def __init__(self, cluster: Cluster, topic: str, fetch_wait_ms: int = 100) -> None:
+        self._cluster = cluster
+        self._topic = topic
+        self._consumer = cluster.consumer(
+            {"enable.partition.eof": True}, defaults={"fetch.wait.max.ms": fetch_wait_ms}
+        )
+        self._reading: set[int] = set()
+        self._is_idle = False
+        self._batch_size = 1
+        self.is_behind = False
+        """Whether the last read left messages waiting."""
+
+    def start(self, partition: int, offset: int) -> None:
+        if not self._reading:
+            # A client that is not yet connected would look for the leader only a second later.
+            with suppress(KafkaException):
+                self._consumer.list_topics(self._topic, timeout=2)
+        self.stop([partition])
+        self._consumer.incremental_assign([TopicPartition(self._topic, partition, offset)])
+        self._reading.add(partition)
+
+    def stop(self, partitions: Iterable[int]) -> None:
+        """Also discards what was fetched ahead for them."""
+        if stopped := self._reading.intersection(partitions):
+            self._consumer.incremental_unassign([TopicPartition(self._topic, p) for p in stopped])
+            self._reading -= stopped
+
+    def read(self) -> list[Fetched]:
+        # consume() waits for a full batch or the whole timeout, so an idle reader asks for one.
+        size, wait_s = (1, _IDLE_WAIT_S) if self._is_idle else (self._batch_size, _BUSY_WAIT_S)
+        with self._cluster.explained(f"read the topic {self._topic}", self._topic):
+            batch = self._consumer.consume(size, wait_s)
+        self._is_idle = not batch
+        self.is_behind = len(batch) == size == self._batch_size
+        if batch:
+            message_bytes = max(len(batch[0]), len(batch[-1]), 1)
+            self._batch_size = min(_BATCH_MESSAGES, 1 + _BATCH_BYTES // message_bytes)
+        fetched = [Fetched(*group) for group in by_partition(batch).items()]
+        if any(map(Message.error, batch)):
+            for one in fetched:
+                self._take_out_events(one)
+        return [one for one in fetched if one.partition in self._reading]
+
+    def close(self) -> None:
+        close_within(1, self._consumer.close)
+
+    def _take_out_events(self, fetched: Fetched) -> None:
+        mixed, fetched.messages = fetched.messages, []
+        for message in mixed:
+            if (error := message.error()) is None:
+                fetched.messages.append(message)
+                fetched.end = None
+            elif error.code() == KafkaError._PARTITION_EOF:
+                fetched.end = offset_of(message)
+            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+                fetched.out_of_range = True
+            elif error.fatal() or is_denied(error) or error.code() in _UNREADABLE:
+                raise self._cluster.explain(error, f"read the topic {self._topic}", self._topic)
+            else:
+                log.debug("Reading %s: %s", self._topic, error.str())

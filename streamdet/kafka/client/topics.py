@@ -1,0 +1,195 @@
+"""A job's topics: their names, and making sure that they exist and are fit for use."""
+
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+    ResourceType,
+)
+
+from streamdet.config.job import Settings
+from streamdet.errors import StreamdetError, UsageError
+from streamdet.kafka.client.clients import REQUEST_TIMEOUT_S, Cluster, input_topic, job_name
+
+log = logging.getLogger(__name__)
+
+OUTPUTS = ("alerts", "incidents", "rejects")
+STATE = "state"
+_CLIENT_MESSAGE_BYTES = 1_000_000
+_NO_TOPIC_ID = "AAAAAAAAAAAAAAAAAAAAAA"
+
+
+@dataclass(frozen=True)
+class InputTopic:
+    name: str
+    partitions: int
+    id: str | None
+    """Changes when the topic is re-created. None on brokers that have no topic ids."""
+
+
+def describe_input(cluster: Cluster, topic: str) -> InputTopic:
+    """Raises the client's exception if the cluster does not answer."""
+    if cluster.is_embedded:
+        return InputTopic(topic, cluster.require_topic(topic), None)
+    answer = cluster.admin.describe_topics(TopicCollection([topic]), request_timeout=5)[topic]
+    found = answer.result()
+    topic_id = str(found.topic_id)
+    return InputTopic(topic, len(found.partitions), None if topic_id == _NO_TOPIC_ID else topic_id)
+
+
+def create_topic(
+    cluster: Cluster,
+    name: str,
+    partitions: int,
+    config: Mapping[str, str] | None = None,
+    replicas: int | None = None,
+    *,
+    dry_run: bool = False,
+) -> None:
+    """Does nothing if the topic exists. Raises the client's exception if the cluster refuses."""
+    if cluster.is_embedded:
+        if not dry_run:
+            cluster.producer({"allow.auto.create.topics": True}).list_topics(name, timeout=10)
+        return
+    topic = NewTopic(name, partitions, replicas or -1, config=dict(config or {}))
+    try:
+        cluster.admin.create_topics(
+            [topic], request_timeout=REQUEST_TIMEOUT_S, validate_only=dry_run
+        )[name].result()
+    except KafkaException as failure:
+        if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            raise
+    if not dry_run:
+        _await_partitions(cluster, name, 1)
+
+
+def _await_partitions(cluster: Cluster, name: str, count: int) -> int:
+    """The number of partitions. The controller answers before all of the brokers know."""
+    deadline = time.monotonic() + REQUEST_TIMEOUT_S
+    while time.monotonic() < deadline:
+        if (found := cluster.partition_count(name) or 0) >= count:
+            return found
+        time.sleep(0.05)
+    return cluster.require_topic(name)
+
+
+class JobTopics:
+    """The topics that a job writes, by role: `topics["alerts"]` is the name."""
+
+    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+        self._cluster = cluster
+        self._settings = settings
+        self.names = {role: f"{job_name(settings)}.{role}" for role in (*OUTPUTS, STATE)}
+        self.partitions: dict[str, int] = {}
+        self.message_bytes = int(settings.kafka.get("message.max.bytes", _CLIENT_MESSAGE_BYTES))
+        """The largest batch that both the client and the state topic take."""
+        if input_topic(settings) in self.names.values():
+            raise UsageError("the job would read its own output; give it another --name")
+
+    def __getitem__(self, role: str) -> str:
+        return self.names[role]
+
+    def prepare(self, input_partitions: int, *, dry_run: bool = False) -> None:
+        """Creates what is missing, and gives the state topic a partition per input partition."""
+        missing = [role for role in self.names if not self._cluster.partition_count(self[role])]
+        self._create(missing, input_partitions, dry_run)
+        if dry_run and STATE in missing:
+            return
+        self._check_state_config()
+        if _await_partitions(self._cluster, self[STATE], 1) < input_partitions:
+            self._grow_state(input_partitions, dry_run)
+        if not dry_run:
+            for role, name in self.names.items():
+                # Kept once known, since each input partition's output must stay in one partition.
+                self.partitions.setdefault(role, _await_partitions(self._cluster, name, 1))
+            self.partitions[STATE] = input_partitions
+
+    def _config(self, role: str) -> dict[str, str]:
+        if role != STATE:
+            return {}
+        # Only closed segments are compacted, and a restore reads all of the open one.
+        config = {"cleanup.policy": "compact", "segment.bytes": str(64 * 2**20)}
+        if self._settings.worker.guarantee == "at_least_once":
+            # Keeps the last whole snapshot from being compacted away by a half-written one.
+            config["min.compaction.lag.ms"] = str(6 * 3_600_000)
+        return config
+
+    def _create(self, roles: list[str], partitions: int, dry_run: bool) -> None:
+        replicas = self._settings.output.replication_factor
+        for done, role in enumerate(roles):
+            name, config = self[role], self._config(role)
+            try:
+                create_topic(self._cluster, name, partitions, config, replicas, dry_run=dry_run)
+            except KafkaException as failure:
+                commands = " && ".join(self._create_command(r, partitions) for r in roles[done:])
+                raise StreamdetError(
+                    f"cannot create the topic {name} ({_cause(failure)}); grant this user Create "
+                    f"on topics with the prefix {job_name(self._settings)}. or run: {commands}"
+                ) from None
+        if roles and not dry_run:
+            log.info("Created the topics %s", ", ".join(self[role] for role in roles))
+
+    def _create_command(self, role: str, partitions: int) -> str:
+        config = "".join(f" --config {name}={value}" for name, value in self._config(role).items())
+        topic = f"--topic {self[role]} --partitions {partitions}"
+        return f"{self._tool('topics')} --create {topic}{config}"
+
+    def _grow_state(self, partitions: int, dry_run: bool) -> None:
+        name = self[STATE]
+        try:
+            if self._cluster.is_embedded:
+                raise KafkaException(KafkaError(KafkaError._UNSUPPORTED_FEATURE))
+            self._cluster.admin.create_partitions(
+                [NewPartitions(name, partitions)],
+                request_timeout=REQUEST_TIMEOUT_S,
+                validate_only=dry_run,
+            )[name].result()
+        except KafkaException as failure:
+            # INVALID_PARTITIONS: another worker was quicker.
+            if failure.args[0].code() != KafkaError.INVALID_PARTITIONS:
+                raise StreamdetError(
+                    f"{name} needs {partitions} partitions, as many as the input, and they cannot "
+                    f"be added ({_cause(failure)}); run: {self._tool('topics')} --alter "
+                    f"--topic {name} --partitions {partitions}"
+                ) from None
+        if not dry_run:
+            _await_partitions(self._cluster, name, partitions)
+
+    def _check_state_config(self) -> None:
+        if self._cluster.is_embedded:
+            return
+        name = self[STATE]
+        resource = ConfigResource(ResourceType.TOPIC, name)
+        try:
+            config = self._cluster.admin.describe_configs([resource], request_timeout=10)
+            entries = {key: entry.value for key, entry in config[resource].result().items()}
+        except KafkaException as failure:
+            if failure.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                return  # just created, with the right settings, and this broker has yet to hear
+            if failure.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                raise
+            raise StreamdetError(
+                f"cannot check that {name} is compacted: access is denied; grant this user "
+                f"DescribeConfigs on the topic {name}"
+            ) from None
+        if entries.get("cleanup.policy", "compact") != "compact":
+            raise UsageError(
+                f"{name} is not only compacted, so Kafka would delete the job's models; run: "
+                f"{self._tool('configs')} --alter --topic {name} "
+                "--add-config cleanup.policy=compact"
+            )
+        limit = int(entries.get("max.message.bytes") or self.message_bytes)
+        self.message_bytes = min(self.message_bytes, limit)
+
+    def _tool(self, name: str) -> str:
+        return f"kafka-{name}.sh --bootstrap-server {self._cluster.servers}"
+
+
+def _cause(failure: KafkaException) -> str:
+    return str(failure.args[0].str()).rstrip(".")

@@ -1,0 +1,1 @@
+"""A job's loop, its transactions and its snapshots."""

@@ -1,0 +1,95 @@
+"""Turns what the claims did into metrics and log lines. A record counts once it is committed."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from streamdet.core.outcomes import Incident
+from streamdet.ingest.refusals import KINDS
+from streamdet.kafka.worker.claim import Claim, Pending
+from streamdet.service import metrics as m
+
+log = logging.getLogger(__name__)
+
+_FIRST_LINE_S = 5.0
+_LINE_S = 60.0
+
+
+class Accounts:
+    def __init__(self, metrics: m.Metrics) -> None:
+        self._metrics = metrics
+        self._batch_times_s: list[float] = []
+        self._next_line_s = time.monotonic() + _FIRST_LINE_S
+        self._logged_records = 0.0
+        for kind in KINDS:
+            metrics.add(m.REJECTS, 0, kind)
+
+    def note_batch(self, duration_s: float) -> None:
+        self._batch_times_s.append(duration_s)
+
+    def note_commit(self, duration_s: float) -> None:
+        self._metrics.add(m.COMMITS)
+        self._metrics.observe(m.COMMIT_TIME, duration_s)
+
+    def count_committed(self, pending: Pending) -> None:
+        add = self._metrics.add
+        if pending.scores:
+            self._metrics.observe(m.SCORE, np.concatenate(pending.scores))
+        for kind, count in Counter(reject.kind for reject in pending.rejects).items():
+            add(m.REJECTS, count, kind)
+        leading = Counter(alert.why[0].field for alert in pending.alerts if alert.why)
+        for name, count in leading.items():
+            add(m.ALERT_FIELDS, count, name)
+        for event in pending.incidents:
+            if isinstance(event, Incident) and event.resolution:
+                add(m.INCIDENTS_RESOLVED, 1, event.resolution)
+            elif isinstance(event, Incident):
+                add(m.INCIDENTS_OPENED)
+            elif event.type == "gap":
+                add(m.GAPS)
+                add(m.GAP_RECORDS, event.to_offset - event.from_offset)
+            else:
+                add(m.JUMPS)
+        add(m.EVICTIONS, pending.evictions)
+        add(m.INEXACT_REPLAYS, pending.inexact_replays)
+        add(m.SNAPSHOTS, pending.snapshots)
+        add(m.SNAPSHOT_BYTES, pending.state_bytes)
+        add(m.OUTLIERS, len(pending.alerts))
+        add(m.RECORDS, pending.skipped, "skipped")
+        add(m.RECORDS, len(pending.rejects), "rejected")
+        add(m.RECORDS, pending.scored, "scored")
+
+    def set_lags(self, lags: Mapping[int, int]) -> None:
+        self._metrics.set(m.LAG, {str(partition): lag for partition, lag in lags.items()})
+
+    def report(self, claims: Collection[Claim], lags: Mapping[int, int]) -> None:
+        self._metrics.observe(m.BATCH_TIME, self._batch_times_s)
+        self._batch_times_s.clear()
+        self.set_lags(lags)
+        self._set_gauges({str(claim.partition): claim for claim in claims})
+        records = self._metrics.total(m.RECORDS.name)
+        if time.monotonic() >= self._next_line_s and records != self._logged_records:
+            self._next_line_s, self._logged_records = time.monotonic() + _LINE_S, records
+            self.log_totals("So far")
+
+    def log_totals(self, lead: str) -> None:
+        total = self._metrics.total
+        counts = (f"{total(m.RECORDS.name, result=r):,.0f} {r}" for r in m.RECORDS.values)
+        outliers, lag = total(m.OUTLIERS.name), total(m.LAG.name)
+        log.info("%s: %s", lead, f"{', '.join(counts)}; {outliers:,.0f} outliers; lag {lag:,.0f}")
+
+    def _set_gauges(self, claims: Mapping[str, Claim]) -> None:
+        put, now_s = self._metrics.set, time.monotonic()
+        put(m.PARTITIONS, len(claims))
+        put(m.SNAPSHOT_AGE, {p: now_s - (c.unsaved_since_s or now_s) for p, c in claims.items()})
+        put(m.EVENT_AGE, {p: c.event_age_s for p, c in claims.items() if c.event_age_s is not None})
+        censuses = {p: claim.census for p, claim in claims.items() if claim.census}
+        put(m.CENTRES, {p: census.centres for p, census in censuses.items()})
+        put(m.STATE_SIZE, {p: census.state_bytes for p, census in censuses.items()})
+        put(m.INCIDENTS_OPEN, {p: census.open_incidents for p, census in censuses.items()})
+        warming = sum(census.warming for census in censuses.values())
+        ready = sum(census.ready for census in censuses.values())
+        put(m.ENTITIES, {"warming": warming, "ready": ready})

@@ -1,0 +1,270 @@
+"""The worker's loop: keep in step with the group, read, score, commit."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass
+
+from confluent_kafka import KafkaError, KafkaException
+
+from streamdet.config.job import Settings
+from streamdet.errors import StreamdetError
+from streamdet.ingest.refusals import RegistryUnavailable
+from streamdet.kafka.client.clients import is_denied
+from streamdet.kafka.client.group import Group
+from streamdet.kafka.client.reader import Fetched, Reader
+from streamdet.kafka.client.topics import STATE, JobTopics
+from streamdet.kafka.worker.accounts import Accounts
+from streamdet.kafka.worker.claim import Claim, Pending
+from streamdet.kafka.worker.holdings import Holdings, Interrupted
+from streamdet.kafka.worker.publisher import Publisher
+from streamdet.kafka.worker.quality import RejectWatch
+from streamdet.kafka.worker.watch import InputWatch
+from streamdet.service import metrics as m
+from streamdet.service.health import Health
+
+log = logging.getLogger(__name__)
+
+# Output is committed at once, unless records are waiting; offsets alone can wait longer.
+_BEHIND_COMMIT_S = 0.25
+_QUIET_COMMIT_S = 1.0
+_MOST_PENDING_OUTPUTS = 20_000
+_SNAPSHOT_BYTES_PER_COMMIT = 64 * 2**20
+_REPORT_S = 0.25
+_RETRY_S = 0.2
+_REPEAT_WARNING_S = 30.0
+
+
+@dataclass(eq=False)
+class Loop:
+    settings: Settings
+    topics: JobTopics
+    watch: InputWatch
+    group: Group
+    reader: Reader
+    holdings: Holdings
+    publisher: Publisher
+    metrics: m.Metrics
+    health: Health
+
+    def __post_init__(self) -> None:
+        self._accounts = Accounts(self.metrics)
+        self._quality = RejectWatch()
+        self._stopping = threading.Event()
+        self._committed_s = self._reported_s = time.monotonic()
+        self._warned_s: dict[str, float] = {}
+
+    def run(self, stopping: threading.Event, ends: dict[int, int] | None) -> None:
+        """Until `stopping` is set or, given `ends`, all is committed up to those offsets."""
+        self._stopping = stopping
+        self.health.note_well()
+        self.group.join(before_revoke=self._before_revoke)
+        while not stopping.is_set():
+            self.group.poll(0.0 if self.group.partitions is not None else 0.05)
+            self.watch.check()
+            try:
+                if self._step(ends):
+                    break
+            except Interrupted:
+                continue
+            except RegistryUnavailable as outage:
+                self.metrics.add(m.REGISTRY_WAITS)
+                self._wait("Waiting for the Schema Registry", str(outage))
+                self._commit()
+            except KafkaException as failure:
+                if is_denied(failure.args[0]):
+                    raise
+                self._wait("Waiting for Kafka", failure.args[0].str())
+            self._report()
+        else:
+            if self.holdings.is_settled and not self._commit_last():
+                raise StreamdetError(
+                    "stopped without its last commit; nothing is lost, as the next worker to run "
+                    "does that work again"
+                )
+        self._report(at_once=True)
+        self._accounts.log_totals("Stopped")
+
+    def _step(self, ends: dict[int, int] | None) -> bool:
+        """True when the work is finished."""
+        if self.group.partitions is None:
+            return False
+        if not self.holdings.is_settled:
+            self._settle()
+        self._read()
+        if ends is not None and self._has_reached(ends):
+            self._quality.judge(is_last=True)
+            return self._commit_last()
+        if self._is_commit_due():
+            self._commit()
+        return False
+
+    def _settle(self) -> None:
+        self.health.ready.clear()
+        epoch = self.group.epoch
+
+        def on_read(is_progress: bool) -> None:
+            if is_progress:
+                self.health.note_well()
+            self.group.poll()
+            if self.group.epoch != epoch or self._stopping.is_set():
+                raise Interrupted
+
+        self.watch.look()
+        self.watch.check()
+        source = self.watch.source
+        if source.partitions > self.topics.partitions[STATE]:
+            log.warning("%s has grown to %d partitions", source.name, source.partitions)
+            self.topics.prepare(source.partitions)
+            self.publisher.discard()
+        self.publisher.recover()
+        self.holdings.settle(source, on_read)
+        self._quality.on_probation &= self.holdings.is_job_new
+        self._report(at_once=True)
+
+    def _read(self) -> None:
+        backlog = self.holdings.backlog
+        if not backlog:
+            backlog += self.reader.read()
+        while backlog:
+            self._feed(backlog[0])
+            del backlog[0]
+        # One bad partition proves nothing about the settings while others are still unread.
+        if not self._quality.on_probation or self._has_tried_all():
+            self._quality.judge()
+        self.holdings.note_replays()
+
+    def _feed(self, fetched: Fetched) -> None:
+        claim = self.holdings.claims[fetched.partition]
+        if fetched.messages:
+            began_s = time.monotonic()
+            intake = claim.feed(fetched.messages)
+            self._quality.add(intake)
+            if intake.replayed:
+                self.metrics.add(m.REPLAYED, intake.replayed)
+                self.health.note_well()
+            self._accounts.note_batch(time.monotonic() - began_s)
+        if fetched.end is not None:
+            claim.pass_to(fetched.end)
+        if fetched.out_of_range:
+            self.watch.look()
+            self.watch.check()
+            self.holdings.restart(self.watch.source, claim)
+
+    def _has_tried_all(self) -> bool:
+        claims = self.holdings.claims.items()
+        return all(c.has_read or c.position >= self.watch.ends.get(p, 0) for p, c in claims)
+
+    def _has_reached(self, ends: dict[int, int]) -> bool:
+        claims = self.holdings.claims.items()
+        return all(c.position >= ends.get(p, 0) and not c.is_replaying for p, c in claims)
+
+    def _is_commit_due(self) -> bool:
+        claims, ends = self.holdings.claims, self.watch.ends
+        waited_s = time.monotonic() - self._committed_s
+        if not (outputs := sum(claim.pending.outputs for claim in claims.values())):
+            return waited_s >= _QUIET_COMMIT_S
+        if waited_s >= _BEHIND_COMMIT_S or outputs >= _MOST_PENDING_OUTPUTS:
+            return True
+        return not self.reader.is_behind and all(
+            claim.position >= ends.get(partition, 0) for partition, claim in claims.items()
+        )
+
+    def _may_commit(self) -> bool:
+        if not self._quality.on_probation:
+            return True
+        # "Latest" must be pinned, or a restart would skip what came in between.
+        is_untouched = not any(c.is_replaying or c.has_read for c in self.holdings.claims.values())
+        return self.settings.worker.start == "latest" and is_untouched
+
+    def _before_revoke(self) -> None:
+        self._commit()
+        self.metrics.add(m.REBALANCES)
+
+    def _commit_last(self) -> bool:
+        """Saves all models too, so that the next start replays nothing."""
+        while self._commit(is_last=True):
+            claims = self.holdings.claims.values()
+            if not self._may_commit() or all(claim.unsaved_since_s is None for claim in claims):
+                return True
+        return False
+
+    def _commit(self, *, is_last: bool = False) -> bool:
+        """False if it failed. The claims then keep their output, and are in doubt until settled."""
+        if not self.holdings.is_settled:
+            return False
+        self._committed_s = began_s = time.monotonic()
+        if not self._may_commit():
+            return True
+        claims = self._prepare_claims(is_last)
+        if not claims:
+            return True
+        commits = {claim.partition: claim.next_commit() for claim in claims}
+        try:
+            self.publisher.publish(claims, commits, self.group)
+        except KafkaException as failure:
+            self._note_abort(failure.args[0])
+            return False
+        committed = [claim.pending for claim in claims]
+        for claim in claims:
+            claim.commit, claim.pending = commits[claim.partition], Pending()
+        # First, so that no scrape shows a record as both counted and waiting.
+        self._accounts.set_lags(self._lags())
+        for pending in committed:
+            self._accounts.count_committed(pending)
+        self._committed_s = time.monotonic()
+        self._accounts.note_commit(self._committed_s - began_s)
+        self.health.note_well()
+        return True
+
+    def _prepare_claims(self, is_last: bool) -> list[Claim]:
+        """Takes the snapshots that are due, a few at a time, and gives the claims with news."""
+        claims = self.holdings.claims.values()
+        size = 0
+        for claim in sorted(claims, key=lambda claim: claim.unsaved_since_s or 0):
+            has_room = size < _SNAPSHOT_BYTES_PER_COMMIT
+            if claim.must_snapshot or (has_room and claim.is_snapshot_due(is_last=is_last)):
+                claim.snapshot()
+            size += claim.pending.state_bytes
+        changed = [claim for claim in claims if claim.next_commit() != claim.commit]
+        for claim in changed:
+            claim.take_census()
+        return changed
+
+    def _note_abort(self, error: KafkaError) -> None:
+        self.holdings.doubt()
+        self.metrics.add(m.ABORTS)
+        cause = error.str()
+        if error.code() == KafkaError._FENCED and self.settings.worker.id:
+            cause += f" (does another worker have the worker.id {self.settings.worker.id}?)"
+        self._wait("A commit failed, and will be made again", cause)
+
+    def _wait(self, what: str, cause: str) -> None:
+        now_s = time.monotonic()
+        if now_s - self._warned_s.get(what, -_REPEAT_WARNING_S) >= _REPEAT_WARNING_S:
+            self._warned_s[what] = now_s
+            log.warning("%s: %s", what, cause)
+        # Not the event's own wait, whose lock a signal handler in this thread could not take.
+        time.sleep(_RETRY_S)
+
+    def _report(self, *, at_once: bool = False) -> None:
+        if self.holdings.is_ready != self.health.ready.is_set():
+            (self.health.ready.set if self.holdings.is_ready else self.health.ready.clear)()
+        if not at_once and time.monotonic() - self._reported_s < _REPORT_S:
+            return
+        self._reported_s = time.monotonic()
+        claims = self.holdings.claims
+        lags = self._lags()
+        if (claims or self.holdings.is_settled) and not any(lags.values()):
+            self.health.note_well()
+        self.health.complaint = self._quality.complaint
+        self._accounts.report(claims.values(), lags)
+
+    def _lags(self) -> dict[int, int]:
+        return {partition: self._lag(claim) for partition, claim in self.holdings.claims.items()}
+
+    def _lag(self, claim: Claim) -> int:
+        done = claim.position
+        if claim.commit and not self._quality.on_probation:
+            done = min(done, claim.commit.offset)
+        return max(self.watch.ends.get(claim.partition, 0), claim.position) - done

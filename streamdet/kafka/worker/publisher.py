@@ -1,0 +1,201 @@
+"""Writes output, snapshots and offsets: in one transaction, or else in the one safe order."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import msgspec
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from streamdet.config.job import Settings
+from streamdet.kafka.client.clients import Cluster, is_denied, job_name
+from streamdet.kafka.client.group import Group
+from streamdet.kafka.client.hangs import close_within, finishes_within
+from streamdet.kafka.client.stamp import Commit
+from streamdet.kafka.client.topics import STATE, JobTopics
+from streamdet.kafka.worker.claim import Claim
+
+# A dead worker's open transaction holds up readers this long; the client's own default is 60 s.
+_TIMEOUT_S = 10.0
+# A large snapshot gets as long as it would need at this rate, up to the brokers' default limit.
+_SLOWEST_BYTES_PER_S = 4 * 2**20
+_LONGEST_TIMEOUT_S = 900.0
+# Sending the same again would fail the same way.
+_LASTING = (
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.RECORD_LIST_TOO_LARGE,
+    KafkaError.INVALID_RECORD,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError._UNSUPPORTED_FEATURE,
+)
+
+Record = tuple[str, int, str | bytes | None, bytes | None]
+"""Topic, partition, key and value."""
+
+
+class Publisher:
+    """After a failure that may pass, which is the client's exception, call `recover` first."""
+
+    def __init__(self, cluster: Cluster, settings: Settings, topics: JobTopics) -> None:
+        self._cluster = cluster
+        self._topics = topics
+        self._user = settings.kafka
+        self._is_transactional = settings.worker.guarantee == "exactly_once"
+        self._id = f"{job_name(settings)}.{settings.worker.id or uuid.uuid4().hex}"
+        self._timeout_s = float(self._user.get("transaction.timeout.ms", _TIMEOUT_S * 1000)) / 1000
+        self._producer: Producer | None = None
+        self._reports: set[KafkaError | None] = set()
+
+    def start(self) -> None:
+        with self._cluster.starting_transactions() as wait_s:
+            self.recover(wait_s)
+
+    def recover(self, wait_s: float = 3.0) -> None:
+        """A new producer under the same id ends whatever the old one left open."""
+        if self._producer is not None:
+            return
+        # Each producer has its own, as a discarded one still reports.
+        self._reports = reports = set()
+        timeout_ms = int(self._timeout_s * 1000)
+        defaults: dict[str, Any] = {"compression.type": "lz4", "queue.buffering.max.kbytes": 65_536}
+        fixed: dict[str, Any] = {"message.max.bytes": self._topics.message_bytes}
+        if self._is_transactional:
+            fixed |= {"transactional.id": self._id, "transaction.timeout.ms": timeout_ms}
+        else:
+            # Brokers without transactions may lack idempotence too.
+            defaults |= {"enable.idempotence": False, "message.timeout.ms": timeout_ms}
+            fixed |= {"max.in.flight": 1, "on_delivery": lambda error, _: reports.add(error)}
+        producer = self._cluster.producer(fixed, defaults=defaults)
+        try:
+            for name in self._topics.names.values():
+                # Otherwise the first message to each topic can wait a second for its metadata.
+                producer.list_topics(name, timeout=wait_s)
+            if self._is_transactional:
+                producer.init_transactions(wait_s)
+        except KafkaException:
+            close_within(0.1, producer.close)
+            raise
+        self._producer = producer
+
+    def publish(self, claims: Sequence[Claim], commits: Mapping[int, Commit], group: Group) -> None:
+        size = sum(claim.pending.state_bytes for claim in claims)
+        if (needed_s := min(size / _SLOWEST_BYTES_PER_S, _LONGEST_TIMEOUT_S)) > self._timeout_s:
+            self._timeout_s = min(1.5 * needed_s, _LONGEST_TIMEOUT_S)
+            self.discard()
+        try:
+            self.recover()
+            if self._is_transactional:
+                self._in_transaction(claims, commits, group)
+            else:
+                self._in_order(claims, commits, group)
+        except KafkaException as failure:
+            if self._is_transactional and self._producer is not None:
+                # Frees readers at once if the cluster is there to hear it.
+                with suppress(KafkaException):
+                    self._producer.abort_transaction(2)
+            self.discard()
+            if is_denied(error := failure.args[0]) or error.code() in _LASTING:
+                raise self._cluster.explain(error, "publish the job's output") from None
+            raise
+
+    def discard(self) -> None:
+        if self._producer is not None:
+            self._producer.purge(blocking=False)
+            close_within(0.1, self._producer.close)
+        self._producer = None
+
+    def _in_transaction(
+        self, claims: Sequence[Claim], commits: Mapping[int, Commit], group: Group
+    ) -> None:
+        producer = self._producer
+        assert producer is not None
+        deadline_s = time.monotonic() + self._timeout_s
+        producer.begin_transaction()
+        try:
+            self._send(self._outputs(claims))
+            self._send(self._snapshots(claims))
+        except KafkaException as failure:
+            # This only says that the transaction has already failed; the next call says why.
+            if failure.args[0].code() not in (KafkaError._STATE, KafkaError._FATAL):
+                raise
+            self._send_offsets(commits, group)
+            raise
+        _repeat(lambda: self._send_offsets(commits, group), deadline_s)
+        _repeat(lambda: producer.commit_transaction(2), deadline_s)
+        producer.poll(0)
+
+    def _send_offsets(self, commits: Mapping[int, Commit], group: Group) -> None:
+        """Also the only step at which the group can fence a stale worker."""
+        assert self._producer is not None
+        send = self._producer.send_offsets_to_transaction
+        wait_s = self._timeout_s / 3
+        if not finishes_within(
+            wait_s + 1, partial(send, group.places(commits), group.metadata, wait_s)
+        ):
+            # Left to its thread. Its successor fences it before any offset is looked at.
+            self._producer = None
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the offsets got no answer"))
+
+    def _in_order(
+        self, claims: Sequence[Claim], commits: Mapping[int, Commit], group: Group
+    ) -> None:
+        self._deliver(self._outputs(claims))
+        if any(claim.pending.state for claim in claims):
+            # Committing the old offsets again fails if the partitions have gone to another worker.
+            group.commit({claim.partition: claim.commit for claim in claims if claim.commit})
+            self._deliver(self._snapshots(claims))
+        group.commit(commits)
+
+    def _outputs(self, claims: Sequence[Claim]) -> Iterator[Record]:
+        encode = msgspec.json.encode
+        for claim in claims:
+            pending = claim.pending
+            by_role: dict[str, Sequence[object]] = {
+                "alerts": pending.alerts,
+                "incidents": pending.incidents,
+                "rejects": pending.rejects,
+            }
+            for role, messages in by_role.items():
+                topic = self._topics[role]
+                partition = claim.partition % self._topics.partitions[role]
+                for message in messages:
+                    yield topic, partition, getattr(message, "key", None), encode(message)
+
+    def _snapshots(self, claims: Sequence[Claim]) -> Iterator[Record]:
+        for claim in claims:
+            for key, value in claim.pending.state:
+                yield self._topics[STATE], claim.partition, key, value
+
+    def _send(self, records: Iterable[Record]) -> None:
+        producer = self._producer
+        assert producer is not None
+        for topic, partition, key, value in records:
+            while True:
+                try:
+                    producer.produce(topic, value, key, partition)
+                    break
+                except BufferError:
+                    producer.poll(0.01)
+
+    def _deliver(self, records: Iterable[Record]) -> None:
+        assert self._producer is not None
+        self._send(records)
+        if self._producer.flush(self._timeout_s + 2):
+            raise KafkaException(KafkaError(KafkaError._MSG_TIMED_OUT))
+        for error in self._reports - {None}:
+            raise KafkaException(error)
+
+
+def _repeat(call: Callable[[], None], deadline_s: float) -> None:
+    """A call that timed out is still under way, and must be repeated rather than aborted."""
+    while True:
+        try:
+            return call()
+        except KafkaException as failure:
+            if not failure.args[0].retriable() or time.monotonic() > deadline_s:
+                raise

@@ -1,0 +1,76 @@
+"""Forgets a job's models. It needs no permission beyond a worker's."""
+
+from contextlib import closing
+
+from confluent_kafka import KafkaError, KafkaException
+
+from streamdet.config.job import Settings
+from streamdet.errors import StreamdetError, UsageError
+from streamdet.kafka.client import offsets
+from streamdet.kafka.client.clients import REQUEST_TIMEOUT_S, Cluster, input_topic, job_name
+from streamdet.kafka.client.group import Group, count_workers
+from streamdet.kafka.client.stamp import Commit
+from streamdet.kafka.client.topics import STATE, JobTopics
+from streamdet.kafka.worker.state_log import MANIFEST_KEY
+from streamdet.kafka.worker.state_reader import read_state
+
+
+class Reset:
+    """Constructing it checks that there is a job to reset and that nobody runs it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._topic = input_topic(settings)
+        self.job = job_name(settings)
+        self._cluster = Cluster(settings)
+        self._state = JobTopics(self._cluster, settings)[STATE]
+        self._state_partitions = self._cluster.partition_count(self._state) or 0
+        self._partitions = range(self._cluster.partition_count(self._topic) or 0)
+        if not self._state_partitions and not self._partitions:
+            raise UsageError(f"there is no job {self.job}; check -t and --name")
+        if count_workers(self._cluster, self.job):
+            raise self._in_use()
+
+    def forget(self, *, rewind: bool) -> None:
+        """Safe to repeat if it is cut short."""
+        with self._cluster.explained(f"reset the job {self.job}"):
+            self._unstamp_offsets(rewind)
+            self._delete_snapshots()
+
+    def _unstamp_offsets(self, rewind: bool) -> None:
+        with closing(Group(self._cluster, self._settings)) as group:
+            if rewind:
+                places = offsets.earliest(self._cluster, self._topic, self._partitions)
+            else:
+                commits = group.committed(self._partitions, REQUEST_TIMEOUT_S)
+                places = {p: commit.offset for p, commit in commits.items() if commit}
+            try:
+                group.commit({p: Commit(offset, "") for p, offset in places.items()})
+            except KafkaException as failure:
+                # Brokers take an outsider's commit only while the group is empty.
+                if failure.args[0].code() == KafkaError.UNKNOWN_MEMBER_ID:
+                    raise self._in_use() from None
+                raise
+
+    def _delete_snapshots(self) -> None:
+        reports: set[KafkaError | None] = set()
+        producer = self._cluster.producer({"on_delivery": lambda error, _: reports.add(error)})
+        for partition in range(self._state_partitions):
+            entries = read_state(self._cluster, self._state, partition, lambda _: None)
+            is_live = {key: value is not None for key, value in entries}
+            live = (key for key in is_live if is_live[key])
+            # The manifest goes first: chunks without one are ignored, and not taken for damage.
+            for count, key in enumerate(sorted(live, key=lambda key: key != MANIFEST_KEY)):
+                producer.produce(self._state, None, key, partition)
+                if count % 10_000 == 0:
+                    producer.flush(REQUEST_TIMEOUT_S)
+            if producer.flush(REQUEST_TIMEOUT_S):
+                reports.add(KafkaError(KafkaError._TIMED_OUT))
+            for error in reports - {None}:
+                raise KafkaException(error)
+
+    def _in_use(self) -> StreamdetError:
+        return StreamdetError(
+            f"workers are running the job {self.job}; stop them first (a killed one counts until "
+            "its session ends, after 10 s by default)"
+        )

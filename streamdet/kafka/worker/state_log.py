@@ -1,0 +1,141 @@
+"""How a partition's snapshots lie in the compacted state topic. No I/O.
+
+A snapshot is the chunks of the parts that changed, tombstones for chunks that are gone, and last a
+manifest. Keys are reused, so compaction leaves one copy of each part:
+
+    part/<chunk number>/<part name>    the chunk's bytes
+    manifest                           a line with the version and a checksum, then JSON
+
+The manifest holds the count and the summed checksums of all live chunks, and so stays small however
+many parts there are.
+"""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from streamdet.errors import SnapshotError
+from streamdet.kafka.client.stamp import Tally
+
+VERSION = 1
+MANIFEST_KEY = b"manifest"
+_MAGIC = b"streamdet-manifest"
+_PART = b"part/"
+
+Entry = tuple[bytes, bytes | None]
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    number: int
+    topic: str
+    topic_id: str | None
+    partition: int
+    partitions: int
+    """How many the input had when the job began."""
+    memory_bytes: int
+    position: int
+    """The offset of the first message that the models have not seen."""
+    committed: int
+    """The offset committed with this snapshot; messages before it raise no alert."""
+    tally: Tally
+    chunks: int = 0
+    checksum: int = 0
+
+
+class StateLog:
+    """Knows which chunks are live in the topic, and turns changed parts into entries."""
+
+    def __init__(self, chunk_bytes: int) -> None:
+        self._chunk_bytes = chunk_bytes
+        self._checksums: dict[bytes, int] = {}
+        self._repairs: dict[bytes, bytes | None] = {}
+
+    def read(self, entries: Iterable[Entry]) -> tuple[Manifest | None, dict[str, bytes]]:
+        """The last manifest and its parts, from all of the partition's entries in order."""
+        live: dict[bytes, bytes] = {}
+        unsealed: dict[bytes, bytes | None] = {}
+        last: bytes | None = None
+        for key, value in entries:
+            if key == MANIFEST_KEY:
+                last = value
+                for changed, chunk in unsealed.items():
+                    if chunk is None:
+                        live.pop(changed, None)
+                    else:
+                        live[changed] = chunk
+                unsealed.clear()
+            elif key.startswith(_PART):
+                unsealed[key] = value
+        # Without transactions a crash can leave half a snapshot, which the next one must undo.
+        if last is None:
+            remains = (key for key, chunk in (live | unsealed).items() if chunk is not None)
+            self._repairs = dict.fromkeys(remains)
+            return None, {}
+        self._repairs = {key: live.get(key) for key in unsealed}
+        manifest = _decode_manifest(last)
+        self._checksums = {key: _checksum(key, chunk) for key, chunk in live.items()}
+        if len(live) != manifest.chunks:
+            raise SnapshotError(f"the snapshot has {len(live)} of its {manifest.chunks} chunks")
+        if sum(self._checksums.values()) != manifest.checksum:
+            raise SnapshotError("the snapshot is truncated or altered, as its checksum differs")
+        return manifest, _join_chunks(live)
+
+    def write(self, changes: Mapping[str, bytes | None], manifest: Manifest) -> list[Entry]:
+        """The next snapshot's entries. Fills in the manifest's `chunks` and `checksum`."""
+        entries, self._repairs = self._repairs, {}
+        for name, part in changes.items():
+            starts = () if part is None else range(0, len(part) or 1, self._chunk_bytes)
+            for number, start in enumerate(starts):
+                assert part is not None
+                key = _chunk_key(name, number)
+                entries[key] = chunk = part[start : start + self._chunk_bytes]
+                self._checksums[key] = _checksum(key, chunk)
+            surplus = len(starts)
+            while self._checksums.pop(key := _chunk_key(name, surplus), None) is not None:
+                entries[key] = None
+                surplus += 1
+        manifest = msgspec.structs.replace(
+            manifest, chunks=len(self._checksums), checksum=sum(self._checksums.values())
+        )
+        body = msgspec.json.encode(manifest)
+        return [*entries.items(), (MANIFEST_KEY, _header(body) + b"\n" + body)]
+
+
+def _chunk_key(name: str, number: int) -> bytes:
+    return b"%b%d/%b" % (_PART, number, name.encode())
+
+
+def _checksum(key: bytes, chunk: bytes) -> int:
+    return zlib.crc32(chunk, zlib.crc32(key))
+
+
+def _header(body: bytes) -> bytes:
+    return b"%b/%d %08x" % (_MAGIC, VERSION, zlib.crc32(body))
+
+
+def _decode_manifest(value: bytes) -> Manifest:
+    header, _, body = value.partition(b"\n")
+    magic, _, version = header.partition(b" ")[0].partition(b"/")
+    if magic == _MAGIC and version.isdigit() and int(version[:9]) > VERSION:
+        raise SnapshotError(
+            f"the snapshot has format {version[:9].decode()}, from a newer release of streamdet"
+        )
+    if header != _header(body):
+        raise SnapshotError("the snapshot's manifest is truncated or altered")
+    try:
+        return msgspec.json.decode(body, type=Manifest)
+    except msgspec.DecodeError:
+        raise SnapshotError("the snapshot's manifest is damaged") from None
+
+
+def _join_chunks(live: dict[bytes, bytes]) -> dict[str, bytes]:
+    chunks: dict[bytes, dict[int, bytes]] = defaultdict(dict)
+    for key, chunk in live.items():
+        number, _, name = key.removeprefix(_PART).partition(b"/")
+        chunks[name][int(number)] = chunk
+    return {
+        name.decode(): b"".join(chunk for _, chunk in sorted(numbered.items()))
+        for name, numbered in chunks.items()
+    }

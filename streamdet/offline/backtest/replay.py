@@ -1,0 +1,49 @@
+"""Drives one engine for a file, or one for each partition of a topic, as the worker would."""
+
+from dataclasses import dataclass
+
+from streamdet.config.job import Settings
+from streamdet.core.outcomes import Outcome
+from streamdet.core.records import Fields, Origin
+from streamdet.core.storage import read_model_file
+from streamdet.engine.engine import Engine, trained_fields
+from streamdet.ingest.files.chunks import Scorable
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """What every engine of a backtest is built from."""
+
+    settings: Settings
+    trained: bytes | None = None
+    partitions: int = 1
+
+    def at_rate(self, alert_rate: float) -> "Job":
+        detector = self.settings.detector.model_copy(update={"alert_rate": alert_rate})
+        settings = self.settings.model_copy(update={"detector": detector})
+        return Job(settings, self.trained, self.partitions)
+
+
+def read_model(settings: Settings) -> tuple[bytes | None, Fields | None]:
+    """The contents of `detector.model`, and its fields."""
+    if settings.detector.model is None:
+        return None, None
+    trained = read_model_file(settings.detector.model)
+    return trained, trained_fields(trained)
+
+
+class Replay:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.engines: dict[Origin | None, Engine] = {}
+
+    def process(self, records: Scorable, *, explain: bool = True) -> Outcome:
+        if records.origin not in self.engines:
+            self.engines[records.origin] = Engine(
+                self.job.settings,
+                records.fields,
+                records.origin,
+                memory_bytes=self.job.settings.state.max_memory // self.job.partitions,
+                trained=self.job.trained,
+            )
+        return self.engines[records.origin].process(records.batch, explain=explain)

@@ -1,0 +1,120 @@
+"""Scores over time, with the threshold, the alerts and the incidents."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from streamdet.core.records import Floats
+from streamdet.offline.backtest.report.drawing import ALERT, INCIDENT, INK, NORMAL
+from streamdet.offline.backtest.report.evidence import Evidence, Point, Sample
+from streamdet.offline.backtest.summary import Summary
+
+DAY_S = 86_400
+HIGHEST_SCORE_SHOWN = 1e6
+COUNT_BARS = 160
+
+
+def draw_timeline(summary: Summary, evidence: Evidence) -> Figure:
+    figure = Figure((11.4, 3.7), layout="constrained")
+    scores, counts = figure.subplots(2, sharex=True, height_ratios=(4, 1))
+    normal, outliers = evidence.normal.points, evidence.outliers.points
+    alerts = outliers + evidence.peaks.points() if evidence.outliers.stride > 1 else outliers
+    times_s = np.array([point.time_s for point in normal + alerts])
+    by_time = np.isfinite(times_s).mean() > 0.5 and np.nanmax(times_s) - np.nanmin(times_s) > 0.01
+    left, right = _span(_places(normal + alerts, by_time))
+    heights = np.minimum([point.score for point in normal + alerts], HIGHEST_SCORE_SHOWN)
+    top = max(2.0, 1.3 * heights.max())
+    for points, colour, size, alpha, name in (
+        (normal, NORMAL, 4, 0.45, "record"),
+        (alerts, ALERT, 14 if len(alerts) < 500 else 7, 0.85, "alert"),
+    ):
+        places = np.clip(_places(points, by_time), left, right)
+        shown = np.minimum([point.score for point in points], HIGHEST_SCORE_SHOWN)
+        scores.scatter(
+            places, shown, size, colour, alpha=alpha, linewidths=0, label=name, rasterized=True
+        )
+    scores.axhline(1, color=INK, linewidth=0.9, linestyle=(0, (4, 3)), label="threshold")
+    if spans := _incident_spans(summary, by_time, right):
+        bars = [(start, max(end - start, (right - left) / 400)) for start, end in spans]
+        scores.broken_barh(
+            bars, (0, top), color=INCIDENT, alpha=0.28, linewidth=0, zorder=0, label="incident"
+        )
+    _score_axis(scores, top)
+    edges = np.linspace(left, right, COUNT_BARS + 1)
+    flagged, labelled = (_tally(s, by_time, edges) for s in (evidence.outliers, evidence.anomalies))
+    counts.stairs(flagged, edges, fill=True, color=ALERT, alpha=0.8)
+    if labelled.any():
+        counts.stairs(labelled, edges, color=INK, linewidth=0.8, label="labelled anomalies")
+    counts.set(ylabel="count", xlim=(left - (right - left) / 100, right + (right - left) / 100))
+    counts.set_ylim(0, 1.1 * max(1, flagged.max(), labelled.max()))
+    counts.yaxis.set_major_locator(ticker.MaxNLocator(2, integer=True))
+    figure.legend(loc="outside upper right", ncols=5, markerscale=2, handletextpad=0.4)
+    _place_axis(counts, by_time, is_file=(normal + alerts)[0].model[0] is None)
+    figure.align_ylabels()
+    return figure
+
+
+def _places(points: Sequence[Point], by_time: bool) -> Floats:
+    """Matplotlib counts time in days since 1970."""
+    return np.array([p.time_s / DAY_S if by_time else p.position for p in points], dtype=float)
+
+
+def _tally(sample: Sample, by_time: bool, edges: Floats) -> Floats:
+    places = np.clip(_places(sample.points, by_time), edges[0], edges[-1])
+    counts: Floats = np.histogram(places[np.isfinite(places)], edges)[0] * float(sample.stride)
+    return counts
+
+
+def _span(places: Floats) -> tuple[float, float]:
+    """A stray time from 1970 is drawn at the edge, and does not squeeze all the others."""
+    places = places[np.isfinite(places)]
+    low, high = np.quantile(places, (0.01, 0.99), method="nearest")
+    near = places[(places >= 2 * low - high) & (places <= 2 * high - low)]
+    return float(near.min()), float(near.max() if high > low else near.max() + 1)
+
+
+def _incident_spans(summary: Summary, by_time: bool, last: float) -> list[tuple[float, float]]:
+    spans = []
+    for incident in summary.incidents.values():
+        if by_time and incident.start:
+            start, end = _days(incident.start), _days(incident.end or incident.start)
+        elif not by_time:
+            start, end = _position(summary.openings[incident.id]), _position(incident.source)
+        else:
+            continue
+        spans.append((start, last if incident.status == "open" else end))
+    return spans
+
+
+def _days(time: str) -> float:
+    return datetime.fromisoformat(time).timestamp() / DAY_S
+
+
+def _position(source: dict[str, str | int]) -> float:
+    return float(source.get("row", source.get("offset", 0)))
+
+
+def _score_axis(axes: Axes, top: float) -> None:
+    """Linear up to the threshold, and logarithmic above it."""
+    axes.set_yscale("symlog", linthresh=1, linscale=max(0.5 * np.log10(top), 0.3))
+    steps = (1, 2, 5) if top < 200 else (1,)
+    ticks = [0, 0.5, *(step * 10**power for power in range(7) for step in steps)]
+    shown = [tick for tick in ticks if tick <= top]
+    axes.set_yticks(shown, [f"{tick:,}" for tick in shown])
+    axes.set(ylabel="score", ylim=(0, top))
+    axes.grid(axis="y")
+
+
+def _place_axis(axes: Axes, by_time: bool, *, is_file: bool) -> None:
+    if by_time:
+        locator = dates.AutoDateLocator()  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        axes.set_xlabel("time (UTC)")
+    else:
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.set_xlabel("row" if is_file else "offset")

@@ -1,0 +1,83 @@
+"""A backtest's results as tables on a terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from streamdet.offline.backtest import wording
+from streamdet.offline.backtest.summary import Summary
+from streamdet.service.terminal import printable
+
+INCIDENT_ROWS = 20
+
+
+def alert_table(summary: Summary) -> Table | None:
+    alerts = summary.top_alerts
+    if not alerts:
+        return None
+    title = "Alerts, highest score first"
+    if summary.outliers > len(alerts):
+        title = f"{len(alerts)} top alerts of {summary.outliers:,} (pipe to get all)"
+    columns = {
+        "Row" if "row" in alerts[0].source else "Offset": [wording.place(a.source) for a in alerts],
+        "Time (UTC)": [wording.moment(alert.time) for alert in alerts],
+        "Key": [alert.key or "" for alert in alerts],
+        "Score": [wording.score_text(alert.score) for alert in alerts],
+        "Why": [alert.summary for alert in alerts],
+    }
+    return _table(title, columns)
+
+
+def incident_table(summary: Summary) -> Table | None:
+    incidents = summary.gravest_incidents(INCIDENT_ROWS)
+    if not incidents:
+        return None
+    title = "Incidents"
+    if summary.incidents_opened > len(incidents):
+        title = (
+            f"The largest {len(incidents)} of {summary.incidents_opened:,} incidents "
+            "(pipe to get all)"
+        )
+    columns = {
+        "Start (UTC)": [wording.moment(incident.start) for incident in incidents],
+        "End": [wording.moment(incident.end) for incident in incidents],
+        "Row": ["" if i.start else wording.place(summary.openings[i.id]) for i in incidents],
+        "Key": [incident.key or "" for incident in incidents],
+        "Records": [wording.size(incident) for incident in incidents],
+        "Peak": [wording.score_text(incident.peak_score) for incident in incidents],
+        "Outcome": [wording.ending(incident) for incident in incidents],
+        "Fields": [", ".join(incident.fields) for incident in incidents],
+    }
+    return _table(title, columns)
+
+
+def show(table: Table | None) -> None:
+    if table:
+        Console().print("", table, "")
+
+
+def _table(title: str, columns: dict[str, list[str]]) -> Table:
+    """Empty columns are left out, and only the last one wraps."""
+    shown = {name: cells for name, cells in columns.items() if any(cells)}
+    table = Table(
+        title=title,
+        title_justify="left",
+        title_style="bold",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        show_edge=False,
+    )
+    for name in shown:
+        is_number = name in ("Row", "Offset", "Score", "Records", "Peak")
+        wraps = name in ("Why", "Fields", "Key")
+        table.add_column(
+            name,
+            justify="right" if is_number else "left",
+            style={"Score": "bold red", "Peak": "bold red", "Key": "cyan"}.get(name, ""),
+            no_wrap=not wraps,
+            overflow="fold",
+        )
+    for cells in zip(*shown.values(), strict=True):
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    return table

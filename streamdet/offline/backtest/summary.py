@@ -1,0 +1,94 @@
+"""What a backtest has found so far, in bounded memory."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from streamdet.core.outcomes import Alert, Census, Incident, Outcome
+from streamdet.core.records import Origin, Reject
+from streamdet.ingest.files.chunks import Chunk, Scorable
+from streamdet.offline.backtest.quality import Quality, QualityTally
+from streamdet.offline.backtest.truth import Truth
+
+TOP_ALERTS = 20
+TOP_OF_A_KIND = 3
+TOP_INCIDENTS = 500
+FIRST_REJECTS = 5
+
+
+class Summary:
+    def __init__(self, normal_labels: Sequence[str] = ()) -> None:
+        self.scored = self.warming = self.outliers = self.skipped = self.incidents_opened = 0
+        self.entities = 0
+        """The entities met, counted again after an eviction; 0 without a key."""
+        self.ready_entities = 0
+        self.rejected: Counter[str] = Counter()
+        """By kind."""
+        self.first_rejects: list[tuple[Origin | None, Reject]] = []
+        self.top_alerts: list[Alert] = []
+        """Highest score first."""
+        self.incidents: dict[str, Incident] = {}
+        """The latest news of each, in order of opening; the gravest if there are very many."""
+        self.openings: dict[str, dict[str, str | int]] = {}
+        """The record at which each of those opened."""
+        self.truth = Truth(normal_labels)
+        self._quality: QualityTally | None = None
+
+    def add_unscored(self, chunk: Chunk) -> None:
+        self.skipped += chunk.skipped
+        self.rejected.update(reject.kind for reject in chunk.rejects)
+        room = FIRST_REJECTS - len(self.first_rejects)
+        self.first_rejects += [(chunk.origin, reject) for reject in chunk.rejects[:room]]
+
+    def add(self, records: Scorable, outcome: Outcome) -> None:
+        self.scored += len(records.batch)
+        self.warming += int(np.isnan(outcome.score).sum())
+        self.outliers += int(outcome.outlier.sum())
+        self.top_alerts = _top(self.top_alerts + outcome.alerts)
+        self._add_incidents(outcome.incidents)
+        if records.labels is not None:
+            known, anomalous = self.truth.judge(records.labels)
+            self._quality = self._quality or QualityTally()
+            self._quality.add(outcome.score[known], outcome.outlier[known], anomalous[known])
+
+    def add_entities(self, census: Census) -> None:
+        self.entities += census.warming + census.ready + census.evictions
+        self.ready_entities += census.ready
+
+    def quality(self) -> Quality | None:
+        return self._quality.result() if self._quality else None
+
+    def gravest_incidents(self, count: int) -> list[Incident]:
+        """In order of opening."""
+        incidents = self.incidents.values()
+        gravest = heapq.nlargest(
+            count, incidents, key=lambda i: (i.status == "open", i.records, i.peak_score)
+        )
+        kept = {incident.id for incident in gravest}
+        return [incident for incident in incidents if incident.id in kept]
+
+    def _add_incidents(self, incidents: list[Incident]) -> None:
+        for incident in incidents:
+            self.incidents_opened += incident.status == "open"
+            self.incidents[incident.id] = incident
+            self.openings.setdefault(incident.id, incident.source)
+        if len(self.incidents) > 2 * TOP_INCIDENTS:
+            self.incidents = {i.id: i for i in self.gravest_incidents(TOP_INCIDENTS)}
+            self.openings = {name: self.openings[name] for name in self.incidents}
+
+
+def _top(alerts: list[Alert]) -> list[Alert]:
+    """One key and field gets more than a few places only if others leave them free."""
+    taken: Counter[tuple[str | None, str]] = Counter()
+    leading: list[Alert] = []
+    spare: list[Alert] = []
+    for alert in sorted(alerts, key=attrgetter("score"), reverse=True):
+        kind = alert.key, alert.why[0].field if alert.why else ""
+        taken[kind] += 1
+        (leading if taken[kind] <= TOP_OF_A_KIND else spare).append(alert)
+        if len(leading) == TOP_ALERTS:
+            break
+    return sorted((leading + spare)[:TOP_ALERTS], key=attrgetter("score"), reverse=True)

@@ -1,0 +1,108 @@
+"""The words and figures that the terminal and the report share."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from streamdet.core.outcomes import Incident
+from streamdet.offline.backtest.quality import Quality
+from streamdet.offline.backtest.summary import Summary
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    digits = np.format_float_positional(100 * share, 3, fractional=False, trim="-")
+    return f"{digits}%"
+
+
+def decimal(number: float) -> str:
+    return np.format_float_positional(number, trim="-")
+
+
+def reading(value: float | str | None) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:,.5g}"
+
+
+def place(source: Mapping[str, str | int]) -> str:
+    """A row number, or `partition/offset`."""
+    if "row" in source:
+        return str(source["row"])
+    index = f"/{source['index']}" if source.get("index") else ""
+    return f"{source['partition']}/{source['offset']}{index}"
+
+
+def moment(time: str | None) -> str:
+    """A published time, to the second."""
+    return (time or "")[:19].replace("T", " ")
+
+
+def score_text(score: float) -> str:
+    return f"{score:.1f}" if score < 1e5 else f"{score:.0e}"
+
+
+def size(incident: Incident) -> str:
+    """An open incident's count dates from its opening."""
+    return f"{incident.records:,}{'+' * (incident.status == 'open')}"
+
+
+def ending(incident: Incident) -> str:
+    return incident.resolution or "still open"
+
+
+def quality_figures(quality: Quality) -> dict[str, str]:
+    figures = {
+        "ROC-AUC": quality.roc_auc,
+        "average precision": quality.average_precision,
+        "precision": quality.precision,
+        "recall": quality.recall,
+    }
+    return {name: "n/a" if value is None else f"{value:.4f}" for name, value in figures.items()}
+
+
+def quality_remark(quality: Quality) -> str:
+    if not quality.records:
+        return "No scored record has a label."
+    if quality.anomalies == quality.records:
+        return "No label means normal; name the one that does with --normal."
+    if not quality.anomalies:
+        return "No scored record is labelled as an anomaly."
+    return (
+        f"Flagged {quality.caught:,} of {quality.anomalies:,} labelled anomalies, and "
+        f"{quality.flagged - quality.caught:,} of {quality.records - quality.anomalies:,} normal "
+        "records."
+    )
+
+
+def closing_lines(summary: Summary) -> list[str]:
+    judged = summary.scored - summary.warming
+    share = f" ({percent(summary.outliers / judged)})" if summary.outliers else ""
+    lines = [
+        f"Scored {counted(summary.scored, 'record')} ({summary.warming:,} while warming "
+        f"up): {counted(summary.outliers, 'alert')}{share}, "
+        f"{counted(summary.incidents_opened, 'incident')}."
+    ]
+    if not judged:
+        lines.append("There were too few records to finish warming up, so none was judged.")
+    if summary.entities > 1 and not summary.ready_entities:
+        lines.append(
+            f"None of the key's {summary.entities:,} values had enough records for a model of its "
+            "own. The key should name a device or the like, and not a record."
+        )
+    if summary.skipped:
+        lines.append(f"Skipped {counted(summary.skipped, 'message')} without a record.")
+    if rejected := summary.rejected.total():
+        first = ", the first being" if rejected > len(summary.first_rejects) else ""
+        lines.append(f"Rejected {counted(rejected, 'record')}{first}:")
+    for origin, reject in summary.first_rejects:
+        where = f"partition {origin.partition}, offset" if origin else "row"
+        lines.append(f"  {where} {reject.position}: {reject.reason}")
+    if quality := summary.quality():
+        figures = quality_figures(quality)
+        lines.append(quality_remark(quality))
+        lines.append(", ".join(f"{name} {value}" for name, value in figures.items()))
+    return lines

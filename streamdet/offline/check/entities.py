@@ -1,0 +1,79 @@
+"""Finds the fields that could name an entity, and whether entities keep to one partition."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import islice, repeat
+
+from streamdet.core.records import Messages
+from streamdet.ingest.formats.readers import Reader
+from streamdet.ingest.refusals import Unusable
+from streamdet.ingest.shapes import Cells, read_record
+from streamdet.ingest.values import to_key
+
+KAFKA_KEY = "kafka"
+_MOST_RECORDS_PER_BATCH = 5000
+_MOST_CANDIDATES = 32
+_FEWEST_TO_JUDGE = 200
+_OF_A_RECORD = re.compile(r"event|message|msg|request|record|trace|span|seq|time|\bts\b", re.I)
+
+
+@dataclass(slots=True)
+class Entities:
+    """The values that one field took in the sample."""
+
+    name: str
+    records: int = 0
+    partitions: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+
+    @property
+    def count(self) -> int:
+        return len(self.partitions)
+
+    @property
+    def seldom_recur(self) -> bool:
+        return self.records >= _FEWEST_TO_JUDGE and self.count > 0.9 * self.records
+
+    @property
+    def name_records(self) -> bool:
+        """A fleet that is larger than the sample does not recur either, so the name must agree."""
+        return self.seldom_recur and bool(_OF_A_RECORD.search(self.name.rpartition(".")[2]))
+
+    @property
+    def spanning(self) -> int:
+        """The entities that were seen on more than one partition."""
+        return sum(len(seen) > 1 for seen in self.partitions.values())
+
+
+def count_entities(
+    sample: list[tuple[int, Messages]], reader: Reader, names: Collection[str]
+) -> tuple[dict[str, Entities], int]:
+    """The values of the Kafka key and of the named fields, and the number of records read."""
+    found = {name: Entities(name) for name in [KAFKA_KEY, *islice(names, _MOST_CANDIDATES)]}
+    records = 0
+    for partition, messages in sample:
+        for cells in islice(_cells(messages, reader), _MOST_RECORDS_PER_BATCH):
+            records += 1
+            for entities in found.values():
+                if (key := to_key(cells.get(entities.name))) is not None:
+                    entities.records += 1
+                    entities.partitions[key].add(partition)
+    return found, records
+
+
+def likely_keys(found: Collection[Entities], records: int) -> list[Entities]:
+    """Fields that nearly all records have, whose values vary but recur; the finest first."""
+    likely = [e for e in found if e.records >= 0.9 * records and 1 < e.count <= 0.9 * e.records]
+    return sorted(likely, key=lambda entities: (entities.spanning > 0, -entities.count))
+
+
+def _cells(messages: Messages, reader: Reader) -> Iterator[Cells]:
+    columns = messages.values, messages.keys or repeat(None), messages.headers or repeat(None)
+    for value, key, headers in zip(*columns, strict=False):
+        try:
+            for item in reader.items(value or b"", headers)[1]:
+                if record := read_record(item, reader.settings.columns):
+                    yield record.cells | {KAFKA_KEY: key}
+        except Unusable:
+            continue

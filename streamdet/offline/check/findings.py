@@ -1,0 +1,137 @@
+"""A survey in words: what the job would do, and what would stop or mislead it."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from pydantic import ByteSize
+
+from streamdet.config.job import Settings
+from streamdet.core.records import Fields
+from streamdet.engine.engine import Engine, model_bytes
+from streamdet.errors import UsageError
+from streamdet.ingest.choice import Choice, by_reason, counter_advice
+from streamdet.ingest.refusals import listed
+from streamdet.offline.check.entities import KAFKA_KEY, Entities
+from streamdet.offline.check.survey import Survey
+
+Finding = tuple[str, str]
+"""A heading and a sentence."""
+
+_SHOWN = 3
+_TOO_MANY_REJECTS = 0.5
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def describe(found: Survey, settings: Settings, partitions: int) -> Iterator[Finding]:
+    if not found.messages:
+        yield "Sample", "the topic is empty, so its format and fields were not checked"
+        return
+    records = counted(found.scored, "usable record")
+    skipped = f" and {found.skipped:,} to skip" if found.skipped else ""
+    yield "Sample", f"{counted(found.messages, 'message')}, with {records}{skipped}"
+    yield "Format", settings.input.format
+    yield from _rejects(found)
+    if not found.choices:
+        return
+    first, choice = next(iter(found.choices.items()))
+    yield from _fields(choice, settings)
+    names = set(choice.fields.numeric)
+    if differing := [str(p) for p, c in found.choices.items() if set(c.fields.numeric) != names]:
+        others = f"other fields than partition {first} are chosen on {listed(differing)}"
+        yield "Note", f"{others}; set input.fields if all should score the same"
+    for notice in list(found.notices)[:_SHOWN]:
+        yield "Note", notice
+    yield from _keys(found)
+    yield "Memory", _memory(found, settings, choice, partitions)
+
+
+def require_usable(found: Survey) -> None:
+    """Raise UsageError if the sample shows that the settings are wrong."""
+    if found.rejected_share > _TOO_MANY_REJECTS:
+        reason = Counter(reject.reason for reject in found.rejects).most_common(1)[0][0]
+        raise UsageError(f"{found.rejected_share:.0%} of the sample would be rejected. {reason}")
+    if found.key is not None and not found.key.count:
+        raise UsageError("no sampled message has a Kafka key; set input.key to a field instead")
+    if found.key is not None and found.key.name_records:
+        raise UsageError(
+            f"input.key: {listed([found.key.name])} names a record and not an entity, so no model "
+            "would ever warm up; name the field of the device, host or the like"
+        )
+
+
+def require_startable(
+    found: Survey, settings: Settings, partitions: int, trained: bytes | None, fields: Fields | None
+) -> None:
+    """Build each partition's engine, which refuses the rules, model or memory that `run` would."""
+    # Without a sample or a model file, the fields with rules are the fewest that there can be.
+    fewest = fields or Fields(tuple(settings.detector.rules) or ("x0",))
+    for chosen in dict.fromkeys(choice.fields for choice in found.choices.values()) or [fewest]:
+        Engine(
+            settings, chosen, memory_bytes=settings.state.max_memory // partitions, trained=trained
+        )
+
+
+def _rejects(found: Survey) -> Iterator[Finding]:
+    if not found.rejects:
+        yield "Rejected", "none"
+        return
+    yield "Rejected", f"{found.rejected_share:.1%} ({counted(len(found.rejects), 'record')})"
+    # Reasons of one kind can differ in a byte's position, so one speaks for each kind.
+    for kind, count in Counter(reject.kind for reject in found.rejects).most_common(_SHOWN):
+        reasons = Counter(reject.reason for reject in found.rejects if reject.kind == kind)
+        yield "", f"{count:,} {kind}: {reasons.most_common(1)[0][0]}"
+
+
+def _fields(choice: Choice, settings: Settings) -> Iterator[Finding]:
+    yield "Fields", f"{len(choice.fields.numeric):,}: {listed(choice.fields.numeric, 32)}"
+    if choice.categories:
+        yield "Categories", listed(choice.fields.categories)
+    for place, (why, names) in enumerate(by_reason(choice.left_out).items()):
+        yield "" if place else "Left out", f"{listed(names)}: {why}"
+    if advice := counter_advice(choice.left_out):
+        yield "", advice
+    unnamed = "none; records are counted" if settings.input.time == "none" else "Kafka's timestamp"
+    yield "Time", choice.time or unnamed
+
+
+def _keys(found: Survey) -> Iterator[Finding]:
+    if found.key is None:
+        yield "Key", "none, so each partition has one model"
+    else:
+        yield "Key", _entities(found.key)
+        if found.key.spanning:
+            cure = "have the producer use the entity as the message key"
+            yield "Warning", f"an entity gets a separate model on each of its partitions; {cure}"
+        if not found.key.seldom_recur:
+            return
+        yield (
+            "Warning",
+            "nearly every sampled record has a key of its own; unless there are more entities "
+            "than that, no model will warm up",
+        )
+    for place, entities in enumerate(found.likely_keys[:_SHOWN]):
+        yield "" if place else "Likely keys", f"input.key: {_entities(entities)}"
+
+
+def _entities(entities: Entities) -> str:
+    name = f"{KAFKA_KEY} (the message key)" if entities.name == KAFKA_KEY else entities.name
+    spread = "each on one partition"
+    if entities.spanning:
+        spread = f"{entities.spanning:,} of them on more than one partition"
+    return f"{name}, with {counted(entities.count, 'entity', 'entities')}, {spread}"
+
+
+def _memory(found: Survey, settings: Settings, choice: Choice, partitions: int) -> str:
+    each, cap = model_bytes(settings, choice.fields), settings.state.max_memory
+    entities = sum(map(len, found.key.partitions.values())) if found.key else 0
+    models = partitions + entities
+    needed = f"{_size(each * models)} for {counted(models, 'model')} of {_size(each)}"
+    room = max(cap // partitions // each - 1, 0) * partitions
+    return f"{needed}; state.max_memory ({_size(cap)}) holds about {room:,} entities"
+
+
+def _size(count: int) -> str:
+    return ByteSize(count).human_readable(separator=" ")

@@ -1,0 +1,25 @@
+"""Tries the settings on the models that a job has saved."""
+
+from streamdet.core.records import Origin
+from streamdet.engine.partition import Partition, Recipe
+from streamdet.kafka.client.clients import Cluster, input_topic, job_name
+from streamdet.kafka.client.topics import STATE
+from streamdet.kafka.worker.state_log import StateLog
+from streamdet.kafka.worker.state_reader import read_state
+
+
+def resumes(cluster: Cluster, recipe: Recipe) -> bool:
+    """Whether the job has models. Raises what `run` would if they cannot survive the settings.
+
+    All partitions were learned under the same settings, so the first with models speaks for all.
+    """
+    topic = f"{job_name(recipe.settings)}.{STATE}"
+    for partition in range(cluster.partition_count(topic) or 0):
+        with cluster.explained(f"read the topic {topic}", topic):
+            entries = read_state(cluster, topic, partition, lambda _: None)
+            manifest, parts = StateLog(chunk_bytes=0).read(entries)  # nothing will be written
+        if manifest is not None:
+            origin = Origin(input_topic(recipe.settings), partition)
+            if Partition.restore(parts, recipe, origin, manifest.memory_bytes).has_models:
+                return True
+    return False

@@ -1,0 +1,54 @@
+"""What any command may need to show on a terminal."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that users' text cannot drive the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Show that a first compile is under way."""
+    message = "Compiling the kernels, which takes about a minute and happens once"
+    if not sys.stderr.isatty():
+        logging.getLogger("streamdet").warning("%s.", message)
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), "{task.description}", TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        progress.add_task(message, total=None)
+        yield
+
+
+@contextmanager
+def _without_blas() -> Iterator[None]:
+    """Numba looks for SciPy's BLAS, which no kernel uses, and finding it is a tenth of a start."""
+    name = "scipy.linalg.cython_blas"
+    is_hidden = sys.modules.setdefault(name, None) is None  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if is_hidden:
+            sys.modules.pop(name, None)
+
+
+def ready_kernels() -> None:
+    """Load the kernels, or compile them with progress shown."""
+    from streamdet.engine.engine import kernels_cached, warm_kernels
+
+    if kernels_cached():
+        with _without_blas():
+            warm_kernels()
+    else:
+        with compiling():
+            warm_kernels()
