@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from tools.generate import dashboard, metrics_page, settings_page
+from tools.generate import metrics_page, settings_page
 
 ROOT = Path(__file__).parents[2]
 FILES = {
     "docs/settings.md": settings_page.render,
     "docs/metrics.md": metrics_page.render,
-    "deploy/helm/streamdet/monitoring/dashboard.json": dashboard.render,
 }
