@@ -194,6 +194,8 @@ def check_round(settings, registry, write, rng):
     whole = trace(values, settings, registry=registry)
     cut = trace(values, settings, registry=registry, size=rng.randint(1, 90), restoring=True)
     assert whole == cut, "batch sizes or a restore changed the result"
+    steady = trace(values, settings, registry=registry, size=rng.randint(1, 90))
+    assert whole.notices == steady.notices, "batch sizes changed the notices"
     assert whole.scored == len(whole.records), "the count of scored records is wrong"
 
     scored = [record[:2] for record in whole.records]

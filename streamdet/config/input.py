@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from streamdet.config.section import Section
 
 Format = Literal["json", "csv", "float32", "float64", "avro", "json_schema"]
+DateOrder = Literal["day-first", "month-first"]
 MAX_FIELDS = 16_384
 
 
@@ -31,7 +32,7 @@ class InputSettings(Section):
     """The numbers in one `float32` or `float64` vector. A message holds one vector or many."""
     byte_order: Literal["little", "big"] | None = None
     """The byte order of `float32` and `float64`: little by default, but Java writes big."""
-    delimiter: str = Field(",", pattern=r'^[^"\r\n]$')
+    delimiter: str = ","
     """The character between the cells of a `csv` message."""
     columns: tuple[str, ...] = ()
     """Names for the places in an array, a `csv` line or a float vector. By default x0, x1, ..."""
@@ -45,6 +46,8 @@ class InputSettings(Section):
     """The field that names the entity, or `kafka` for the message key. Each entity gets a model."""
     time: str | None = None
     """The field with the event time, `kafka` (a topic's default), or `none` to count records."""
+    dates: DateOrder | None = None
+    """The order in times like 01/02/2026. By default the dates themselves must show it."""
     registry: RegistrySettings = RegistrySettings()
     _counters: frozenset[str] | None = frozenset()
 
@@ -65,6 +68,17 @@ class InputSettings(Section):
     def vector_width(self) -> int | None:
         """The places in a record that has no names of its own, where the settings say."""
         return self.dimensions or len(self.columns) or None
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str) -> str:
+        if delimiter == r"\t":
+            raise ValueError(
+                r"""that is a backslash and a t; a tab is "\t" in YAML, $'\t' in a shell"""
+            )
+        if len(delimiter) != 1 or delimiter in '"\r\n':
+            raise ValueError("it must be one character, and no quote or line end")
+        return delimiter
 
     @model_validator(mode="after")
     def _agree(self) -> Self:

@@ -1,8 +1,9 @@
 """Which client settings a job accepts."""
 
-import difflib
 import re
 from collections.abc import Mapping
+
+from streamdet.core.wording import nearest
 
 ClientValue = str | bool | int | float
 
@@ -48,8 +49,7 @@ _USUAL = """
 
 def nearest_client_setting(name: str) -> str | None:
     dotted = re.sub(r"[-_ ]", ".", name.lower())
-    near = difflib.get_close_matches(dotted, [*_USUAL.split(), *_RESERVED], n=1, cutoff=0.8)
-    return near[0] if near else None
+    return nearest(dotted, [*_USUAL.split(), *_RESERVED], 0.8)
 
 
 def refuse_unsafe(client: Mapping[str, ClientValue]) -> None:

@@ -1,11 +1,11 @@
 """Gathers settings from flags, then the environment, then a YAML file."""
 
-import difflib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, cast, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from streamdet.config.detector import Rule
 from streamdet.config.job import Settings
 from streamdet.config.kafka import nearest_client_setting
+from streamdet.core.wording import nearest
 from streamdet.errors import UsageError
 
 _PREFIX = "STREAMDET_"
@@ -26,9 +27,7 @@ Tree = dict[str, Any]
 def load_settings(path: Path | None = None, flags: Mapping[str, object] | None = None) -> Settings:
     """Flags go by dotted name, and None is ignored: {"input.topic": t, "kafka": {"acks": a}}."""
     tree = _read_yaml(path) if path else {}
-    for place, text in _from_environment():
-        _merge(tree, place, text)
-    for name, value in (flags or {}).items():
+    for name, value in (*_from_environment().items(), *(flags or {}).items()):
         _merge(tree, name.split("."), value)
     return validate_settings(_read_secrets(tree))
 
@@ -56,23 +55,43 @@ def _read_yaml(path: Path) -> Tree:
     return {name: value for name, value in (tree or {}).items() if value is not None}
 
 
-def _from_environment() -> Iterator[tuple[list[str], object]]:
-    for variable, text in sorted(os.environ.items()):
-        parts = variable.removeprefix(_PREFIX).split("__")
-        place = [part.lower() for part in parts]
+def _from_environment() -> Tree:
+    variables = {}
+    for variable, text in os.environ.items():
         if not (variable.startswith(_PREFIX) and text):
             continue
-        if len(place) == 1 and place[0] not in Settings.model_fields:
-            is_service = _SERVICE_VARIABLE.search(f"{variable}={text[:8]}")
-            if not is_service and (meant := _meant_variable(place[0])):
-                raise UsageError(f"{variable} is no setting; did you mean {_PREFIX}{meant}?")
-            continue
+        parts = variable.removeprefix(_PREFIX).split("__")
+        place = [part.lower() for part in parts]
         if place[0] == "kafka" and len(place) > 1:
-            yield ["kafka", ".".join(place[1:]).replace("_", ".")], text
-            continue
-        if place[:2] == ["detector", "rules"]:
+            place = ["kafka", ".".join(place[1:]).replace("_", ".")]
+        elif place[:2] == ["detector", "rules"]:
             place[2:3] = parts[2:3]  # a field's name keeps its case
-        yield place, _parse_variable(variable, text, _annotation_at(place))
+        if place[0] in Settings.model_fields:
+            variables["__".join(place)] = text
+        elif len(place) > 1:
+            raise UsageError(f"{variable}: {_unknown(place[:1])}")
+        elif not _SERVICE_VARIABLE.search(f"{variable}={text[:8]}") and (
+            meant := _meant_variable(place[0])
+        ):
+            raise UsageError(f"{variable} is no setting; did you mean {_PREFIX}{meant}?")
+    return _nested(variables) if variables else {}
+
+
+def _nested(variables: dict[str, str]) -> Tree:
+    from pydantic_settings import EnvSettingsSource  # a twentieth of a command's start
+
+    class Source(EnvSettingsSource):
+        def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
+            """A list may also be written with commas. Validation names what is neither."""
+            if not value.startswith(("[", "{")):
+                return [item.strip() for item in value.split(",")]
+            with suppress(yaml.YAMLError):
+                return yaml.safe_load(value)
+            return value
+
+    source = Source(cast(Any, Settings), case_sensitive=True, env_nested_delimiter="__")
+    source.env_vars = variables
+    return source()
 
 
 def _meant_variable(name: str) -> str | None:
@@ -85,8 +104,8 @@ def _meant_variable(name: str) -> str | None:
     client = nearest_client_setting(name.removeprefix("kafka_"))
     if client and ("." in client or name.startswith("kafka_")):
         known.setdefault(name, ["kafka", client.replace(".", "_")])
-    near = difflib.get_close_matches(name, known, n=1, cutoff=0.9)
-    return "__".join(known[near[0]]).upper() if near else None
+    near = nearest(name, known, 0.9)
+    return near and "__".join(known[near]).upper()
 
 
 def _places(section: Any) -> Iterator[list[str]]:
@@ -94,18 +113,6 @@ def _places(section: Any) -> Iterator[list[str]]:
         yield [name]
         if get_origin(annotation) is not dict:
             yield from ([name, *inner] for inner in _places(annotation))
-
-
-def _parse_variable(variable: str, text: str, annotation: Any) -> object:
-    kinds = {get_origin(kind) for kind in (annotation, *get_args(annotation))}
-    if tuple in kinds and not text.startswith("["):
-        return [item.strip() for item in text.split(",")]
-    if not (kinds & {tuple, dict} or _fields_of(annotation)):
-        return text
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError:
-        raise UsageError(f"{variable} must hold a JSON list or object") from None
 
 
 def _merge(tree: Tree, place: Sequence[str], value: object) -> None:
@@ -140,25 +147,24 @@ def _fields_of(annotation: Any) -> dict[str, Any]:
     return {}
 
 
-def _annotation_at(place: Sequence[str]) -> Any:
-    annotation: Any = Settings
-    for name in place:
-        is_mapping = get_origin(annotation) is dict
-        annotation = get_args(annotation)[1] if is_mapping else _fields_of(annotation).get(name)
-    return annotation
-
-
-def _nearest(place: Sequence[str]) -> str:
-    """The closest name in the same section, or else in any."""
-    siblings = {name: [*place[:-1], name] for name in _fields_of(_annotation_at(place[:-1]))}
-    others = {
-        name: [section, name]
-        for section, annotation in _fields_of(Settings).items()
-        for name in _fields_of(annotation)
-    }
-    known = others | siblings
+def _unknown(place: Sequence[str]) -> str:
+    """Offers a name that is near, in the same section or else in any; or lists the section's."""
+    section: Any = Settings
+    for step in place[:-1]:
+        section = get_args(section)[1] if get_origin(section) is dict else _fields_of(section)[step]
+    siblings, name = _fields_of(section), ".".join(place)
+    known = {inner[-1]: inner for inner in _places(Settings)}
+    known |= {sibling: [*place[:-1], sibling] for sibling in siblings}
     word = place[-1].rpartition(".")[2]
-    return ".".join(known[difflib.get_close_matches(word, known, n=1, cutoff=0)[0]])
+    if not (
+        near := (word if word in known else nearest(word, siblings) or nearest(word, known, 0.85))
+    ):
+        where = ".".join(place[:-1]) or "the top level"
+        return f"unknown setting {name}; {where} has {', '.join(siblings)}"
+    if ".".join(known[near]) == name:
+        outer, _, setting = name.partition(".")
+        return f"write {name} as '{setting}:' indented under '{outer}:'"
+    return f"unknown setting {name}; did you mean {'.'.join(known[near])}?"
 
 
 def _explain(error: ValidationError) -> str:
@@ -166,13 +172,11 @@ def _explain(error: ValidationError) -> str:
     place = [str(part) for part in problem["loc"]]
     name = ".".join(place)
     if problem["type"] == "extra_forbidden":
-        if (nearest := _nearest(place)) == name:
-            section, _, setting = name.partition(".")
-            return f"write {name} as '{setting}:' indented under '{section}:'"
-        return f"unknown setting {name}; did you mean {nearest}?"
+        return _unknown(place)
     if problem["type"] == "string_pattern_mismatch":
         return f"{name} may hold only letters, digits, '.', '_' and '-', at most 239 of them"
     if place[:1] == ["kafka"] and len(place) > 1:
         return f"kafka.{place[1]} must be one value; write names in full, like bootstrap.servers"
     message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    message = message.replace("valid tuple", "list")
     return f"wrong setting {name}: {message}" if name else message

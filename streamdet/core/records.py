@@ -34,7 +34,7 @@ class Fields(msgspec.Struct, frozen=True):
     categories: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # A frozen one takes longer to make, which shows at one row a call.
 class Batch:
     """Consecutive usable records of one partition or file."""
 

@@ -1,25 +1,29 @@
 """The engine, on arrays."""
 
-import difflib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from streamdet.config.detector import DetectorSettings
 from streamdet.config.job import Settings
 from streamdet.config.load import validate_settings
 from streamdet.core.outcomes import Census, Outcome
-from streamdet.core.records import Batch, Fields, Floats
+from streamdet.core.records import Fields, Floats
 from streamdet.core.storage import read_model_file, replacing
+from streamdet.core.wording import listed, nearest
 from streamdet.engine.engine import Engine, trained_fields
 from streamdet.errors import UsageError
-from streamdet.ingest.refusals import Unusable, listed
+from streamdet.ingest.batch import BatchBuilder, not_a_number
+from streamdet.ingest.choice import Choice
+from streamdet.ingest.refusals import Unusable
 from streamdet.ingest.shapes import flatten, positional_names
-from streamdet.ingest.values import epoch_seconds, to_keys, to_number, to_times
+from streamdet.ingest.times import TimeReader, TimeSpelling
+from streamdet.ingest.values import Column
 from streamdet.state import frame
 from streamdet.state import parts as state
 
@@ -29,6 +33,19 @@ _ELSEWHERE = {
     "ignore": "name the columns to score in fields=",
     "categories": "it scores numbers only, so use `streamdet backtest` with input.categories",
 }
+_PART = "detector"
+_NO_COLUMNS: Mapping[str, Column] = {}
+"""Stands for those of rows that have no names."""
+_TIME_CURE = "give datetimes, ISO 8601 text or counts since 1970"
+
+
+class _Facts(msgspec.Struct):
+    """What a detector knows of its input. It is stored beside the engine's parts."""
+
+    took_names: bool = False
+    """Whether the first rows named the fields, so that any further one would go unscored."""
+    has_read_a_time: bool = False
+    times: TimeSpelling = msgspec.field(default_factory=TimeSpelling)
 
 
 class Detector:
@@ -59,13 +76,12 @@ class Detector:
         path = self._settings.detector.model
         self._trained = read_model_file(path) if path else None
         self._fields = None if fields is None else Fields(tuple(fields))
-        if self._trained and fields is None:
-            self._fields = trained_fields(self._trained)
+        known = trained_fields(self._trained) if self._trained else None
+        if known and (fields is None or tuple(fields) == known.numeric):
+            self._fields = known
         self._engine: Engine | None = None
         self._rows = 0
-        self._has_read_a_time = False
-        self._took_names = False
-        """Whether the first rows named the fields, so that any further one would go unscored."""
+        self._facts = _Facts()
 
     def process(
         self,
@@ -81,74 +97,95 @@ class Detector:
         `times` are dates, or counts since 1970. `keys` name each row's entity; give them from
         the first call on. With `explain`, the result also holds an alert for each outlier.
         """
-        values, names = (as_rows(rows), None) if isinstance(rows, np.ndarray) else self._read(rows)
-        end = self._rows + len(values)
-        batch = Batch(
-            values,
-            np.arange(self._rows, end),
-            None,
-            None if times is None else self._read_times(times),
-            None if keys is None else _as_keys(keys),
-        )
+        if isinstance(rows, np.ndarray):
+            values, columns = as_rows(rows), _NO_COLUMNS
+        else:
+            values, columns = self._read(rows)
+        if self._engine is None and columns is _NO_COLUMNS:
+            self._choose(positional_names(values.shape[1]))
+        count, builder = len(values), self._builder
+        if columns is _NO_COLUMNS and builder.choice.categories:
+            columns = dict.fromkeys(builder.choice.categories, [None] * count)
+        times_s = None if times is None else self._read_times(np.ravel(times))
+        positions = np.arange(self._rows, self._rows + count)
+        entities = None if keys is None else _as_column(keys)
+        batch = builder.batch(values, positions, columns, None, times_s, entities)
         for column in (batch.times_s, batch.keys):
-            if column is not None and len(column) != len(values):
-                raise UsageError(f"Got {len(column)} times or keys for {len(values)} rows.")
+            if column is not None and len(column) != count:
+                raise UsageError(f"Got {len(column)} times or keys for {count} rows.")
         if self._engine is None:
-            self._engine = self._start(values.shape[1], names, keys is not None)
+            self._engine = self._start(
+                values.shape[1], columns is not _NO_COLUMNS, keys is not None
+            )
         elif keys is not None and self._settings.input.key is None:
             raise UsageError("This detector began without keys; give them from the first call on.")
         outcome = self._engine.process(batch, explain=explain)
-        self._rows = end
+        self._rows += count
         return outcome
 
-    def _read(self, rows: Any) -> tuple[Floats, Sequence[str] | None]:
-        """The numbers, and their columns' names if the rows have any."""
-        fields = self._engine.fields if self._engine else self._fields
-        known = fields.numeric if fields else None
+    def _choose(self, names: Iterable[str]) -> None:
+        """Until the first rows are taken, each call's `names` may still become the fields."""
+        if self._engine is None:
+            fields = self._fields or Fields(tuple(names))
+            choice = Choice(fields, fields.numeric, fields.categories)
+            self._builder = BatchBuilder(choice, TimeReader(shown=self._facts.times))
+
+    def _read(self, rows: Any) -> tuple[Floats, Mapping[str, Column]]:
+        """The numbers, and the categories' columns if the rows have names."""
         if isinstance(rows, Mapping):
             raise UsageError("Rows must be a list of records; use [record] for one.")
         if isinstance(rows, Sequence) and len(rows) and isinstance(rows[0], Mapping):
-            records = _flat(rows)
-            names = known or tuple(records[0])
-            self._require_names(names, set().union(*records))
-            return as_rows([_numbers(record, names) for record in records]), names
-        columns = list(getattr(rows, "columns", ()))
-        if not columns or not all(isinstance(name, str) for name in columns):
-            return as_rows(rows), None
-        if known and known == tuple(positional_names(len(columns))) and known[0] not in columns:
-            return as_rows(rows), None  # it began with an array, whose columns had no names
-        names = known or tuple(columns)
-        if absent := [name for name in names if name not in columns]:
+            return self._read_records(_flat(rows))
+        given = list(getattr(rows, "columns", ()))
+        if not given or not all(isinstance(name, str) for name in given):
+            return as_rows(rows), _NO_COLUMNS
+        self._choose(given)
+        names, categories = self._builder.choice.numeric, self._builder.choice.categories
+        if names == tuple(positional_names(len(given))) and names[0] not in given:
+            return as_rows(rows), _NO_COLUMNS  # it began with an array, whose columns had no names
+        if absent := [name for name in (*names, *categories) if name not in given]:
             raise UsageError(f"The rows lack the column {listed(absent)}.")
-        self._require_names(names, set(columns))
-        return as_rows(rows if list(names) == columns else rows[list(names)]), names
+        self._require_names(set(given))
+        columns = {name: np.asarray(rows[[name]], object).ravel() for name in categories}
+        return as_rows(rows if list(names) == given else rows[list(names)]), columns
 
-    def _require_names(self, names: Sequence[str], given: set[str]) -> None:
+    def _read_records(self, records: list[dict[str, object]]) -> tuple[Floats, dict[str, Column]]:
+        self._choose(records[0])
+        self._require_names(set().union(*records))
+        values, strays = self._builder.numbers(records)
+        for name in strays.values():
+            raise UsageError(f"{not_a_number(name).reason} Name those to score in fields=.")
+        categories = self._builder.choice.categories
+        return as_rows(values), {name: [row.get(name) for row in records] for name in categories}
+
+    def _require_names(self, given: set[str]) -> None:
+        names = self._builder.choice.numeric
         is_first = self._engine is None and self._fields is None
-        if (is_first or self._took_names) and (new := sorted(given.difference(names))):
+        if (is_first or self._facts.took_names) and (new := sorted(given.difference(names))):
             raise UsageError(
                 f"The first record lacked {listed(new)}; name all that is to be scored in fields=."
             )
         if self._engine is None and given.isdisjoint(names):
             raise UsageError(f"The rows have none of the fields {listed(names)}.")
 
-    def _read_times(self, times: ArrayLike) -> Floats:
+    def _read_times(self, times: NDArray[Any]) -> Floats:
         """Once a time has been read, a later unreadable one is missing, as it is on a topic."""
-        seconds = _as_seconds(times)
-        if not self._has_read_a_time:
-            self._has_read_a_time = not np.isnan(seconds).all()
-            texts = (isinstance(time, str) and time for time in np.ravel(times))
-            if not self._has_read_a_time and any(texts):
-                raise UsageError(
-                    "No time is readable; give datetimes, ISO 8601 text or counts since 1970."
-                )
+        if self._facts.has_read_a_time:
+            return self._builder.times.read(times)
+        cells = times.tolist() if times.dtype.kind in "OU" else []
+        texts = [cell for cell in cells if isinstance(cell, str) and cell]
+        self._builder.times.study("times=", texts, _TIME_CURE)
+        seconds = self._builder.times.read(times)
+        self._facts.has_read_a_time = not np.isnan(seconds).all()
+        if texts and not self._facts.has_read_a_time:
+            raise UsageError(f"No time is readable; {_TIME_CURE}.")
         return seconds
 
-    def _start(self, width: int, names: Sequence[str] | None, keyed: bool) -> Engine:
-        fields = self._fields or Fields(tuple(names or positional_names(width)))
-        self._took_names = self._fields is None and names is not None
+    def _start(self, width: int, has_names: bool, keyed: bool) -> Engine:
+        fields = self._builder.choice.fields
         if len(fields.numeric) != width:
             raise UsageError(f"The rows have {width} columns for {len(fields.numeric)} fields.")
+        self._facts.took_names = self._fields is None and has_names
         self._settings = _with_key(self._settings, keyed)
         return Engine(self._settings, fields, trained=self._trained)
 
@@ -161,7 +198,9 @@ class Detector:
         if self._engine is None:
             raise UsageError("This detector has seen no rows, so there is nothing to save.")
         with replacing(Path(path)) as file:
-            file.write(self._engine.to_bytes())
+            file.write(
+                frame.pack(self._engine.to_parts() | {_PART: frame.seal_struct(self._facts)})
+            )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -171,9 +210,15 @@ class Detector:
         settings = validate_settings({"detector": head.detector})
         detector = cls()
         detector._settings = _with_key(settings, head.fixed["input.key"] is not None)
+        # Version 1 has no such part, and nor has a model file or a worker's snapshot.
+        facts = parts.pop(_PART, None)
+        detector._facts = (
+            frame.unseal_struct(facts, _Facts) if facts else _Facts(has_read_a_time=True)
+        )
+        detector._fields = head.fields
+        detector._choose(())
         detector._engine = Engine.resume(head, parts, detector._settings, None)
         detector._rows = detector._engine.pool.records
-        detector._has_read_a_time = True
         return detector
 
 
@@ -181,8 +226,8 @@ def _require_known(settings: Mapping[str, object]) -> None:
     known = [*DetectorSettings.model_fields, "fields", "max_memory"]
     for name in settings:
         if name not in known:
-            near = difflib.get_close_matches(name, known, n=1)
-            cure = f"did you mean {near[0]}?" if near else f"use {', '.join(known)}."
+            near = nearest(name, known, 0.6)
+            cure = f"did you mean {near}?" if near else f"use {', '.join(known)}."
             if elsewhere := _ELSEWHERE.get(name) or _ELSEWHERE.get(name.removesuffix("s")):
                 cure = f"{elsewhere}."
             raise UsageError(f"Detector has no keyword {name}; {cure}")
@@ -195,19 +240,6 @@ def _flat(records: Sequence[Any]) -> list[dict[str, object]]:
         raise UsageError("Rows must be all dicts or all lists of numbers.") from None
     except Unusable as unusable:
         raise UsageError(unusable.reason) from None
-
-
-def _numbers(record: Mapping[str, object], names: Sequence[str]) -> list[float]:
-    numbers = []
-    for name in names:
-        cell = record.get(name)
-        try:
-            numbers.append(to_number(cell.item() if isinstance(cell, np.generic) else cell))
-        except ValueError:
-            raise UsageError(
-                f"The field {listed([name])} is not a number; name those to score in fields=."
-            ) from None
-    return numbers
 
 
 def as_rows(rows: ArrayLike) -> Floats:
@@ -228,16 +260,7 @@ def _with_key(settings: Settings, keyed: bool) -> Settings:
     return settings.model_copy(update={"input": key})
 
 
-def _as_seconds(times: ArrayLike) -> Floats:
-    given = np.ravel(times)
-    if given.dtype.kind == "M":
-        return np.asarray((given - np.datetime64(0, "us")) / np.timedelta64(1, "s"), np.float64)
-    if given.dtype.kind in "iuf":
-        return epoch_seconds(given.astype(np.float64))
-    return to_times(given.tolist())
-
-
-def _as_keys(keys: Iterable[object]) -> list[str | None]:
+def _as_column(keys: Iterable[object]) -> Column:
     if isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
         raise UsageError("keys takes one key for each row; use [key] * len(rows) for one entity.")
-    return to_keys(keys.tolist() if isinstance(keys, np.ndarray) else list(keys))
+    return keys if isinstance(keys, np.ndarray) else list(keys)

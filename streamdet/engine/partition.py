@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-import msgspec
-
 from streamdet.config.job import Settings
 from streamdet.core.outcomes import Census, Outcome
 from streamdet.core.records import Messages, Origin, Reject
 from streamdet.engine.engine import Engine, trained_fields
 from streamdet.errors import SnapshotError
-from streamdet.ingest.decoder import Decoded, Decoder
+from streamdet.ingest.batch import Decoded
+from streamdet.ingest.decoder import Decoder
 from streamdet.ingest.formats.readers import Registry
+from streamdet.state import frame
+from streamdet.state.decoder_v1 import upgrade_payloads
 
 _DECODER = "decoder"
 _PAYLOADS = "payloads"
@@ -55,12 +56,16 @@ class Partition:
             if name.startswith(_ENGINE)
         }
         self._decoder = Decoder.restore(parts[_DECODER], recipe.settings.input, recipe.registry)
-        self._held_payloads = msgspec.msgpack.decode(parts[_PAYLOADS], type=dict[int, bytes])
+        self._held_payloads = frame.unseal_struct(
+            upgrade_payloads(parts[_PAYLOADS]), dict[int, bytes]
+        )
         self._saved = {name: parts[name] for name in (_DECODER, _PAYLOADS)}
         if of_engine:
             self._engine = Engine.restore(
                 of_engine, recipe.settings, origin, trained=recipe.trained
             )
+            if self._engine.fields != self._decoder.fields:
+                raise SnapshotError("the saved models and the saved choice have different fields")
         return self
 
     @property
@@ -107,10 +112,7 @@ class Partition:
         """The parts that changed since the last call."""
         of_engine = self._engine.take_changes() if self._engine else {}
         changes = {_ENGINE + name: part for name, part in of_engine.items()}
-        own = {
-            _DECODER: self._decoder.state(),
-            _PAYLOADS: msgspec.msgpack.encode(self._held_payloads),
-        }
+        own = {_DECODER: self._decoder.state(), _PAYLOADS: frame.seal_struct(self._held_payloads)}
         changes |= {name: part for name, part in own.items() if part != self._saved.get(name)}
         self._saved = own
         return changes

@@ -8,12 +8,14 @@ Steps are taken within each entity, so that it does not matter how entities inte
 import math
 import re
 from collections.abc import Sequence
+from enum import Enum
 from functools import lru_cache
 
 import numpy as np
 
 from streamdet.core.records import Floats, Ints
-from streamdet.ingest.values import TRUTH_WORDS, date_seconds, epoch_seconds, to_number
+from streamdet.ingest.times import epoch_seconds, is_date
+from streamdet.ingest.values import TRUTH_WORDS, number_or_nan, to_number
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _WATT_HOURS = re.compile(r"[kKM]?Wh(?![a-z])")
@@ -43,11 +45,29 @@ _LEVELS |= {"queue", "size", "level", "capacity", "pressure", "temp", "temperatu
 _LEVELS |= {"rate", "per", "avg", "mean", "delta", "pct", "percent", "kinetic"}
 _YEARS_2001_TO_2100_S = (1e9, 4.1e9)
 _FEWEST_FOR_A_PATTERN = 8
-TEXT = "text"
-TOTAL = "a running total"
-IDENTIFIER = "an identifier"
-WRAPPER = "part of the wrapper"
-RARE = "absent from nearly all opening records"
+
+
+class LeftOut(Enum):
+    """Why a field is not scored. The code is stored, and the wording only shown."""
+
+    TEXT = "text", "text"
+    TIMESTAMP = "timestamp", "a timestamp"
+    SEQUENCE = "sequence", "a sequence number"
+    TOTAL = "total", "a running total"
+    IDENTIFIER = "identifier", "an identifier"
+    WRAPPER = "wrapper", "part of the wrapper"
+    RARE = "rare", "absent from nearly all opening records"
+    IGNORED = "ignored", "ignored by the settings"
+    UNLISTED = "unlisted", "not in input.fields"
+    KEY = "key", "the key"
+    TIME = "time", "the event time"
+    LABEL = "label", "the label"
+    wording: str
+
+    def __new__(cls, code: str, wording: str) -> "LeftOut":
+        member = object.__new__(cls)
+        member._value_, member.wording = code, wording
+        return member
 
 
 class Course:
@@ -87,35 +107,34 @@ def _suggestions(name: str) -> tuple[bool, bool]:
 
 def why_left_out(
     name: str, cells: Sequence[object], records: int, course: Course | None = None
-) -> str | None:
+) -> LeftOut | None:
     """Why a field is no measurement, given its cells in `records` opening records; else None."""
     if name.startswith("__"):  # as Debezium marks what it adds to a flattened row
-        return WRAPPER
+        return LeftOut.WRAPPER
     numbers, others = _sort(cells)
     if len(others) > len(numbers):
-        dates = sum(not math.isnan(date_seconds(cell)) for cell in others)
-        return "a timestamp" if 2 * dates > len(others) else TEXT
+        return LeftOut.TIMESTAMP if 2 * sum(map(is_date, others)) > len(others) else LeftOut.TEXT
     if others and is_switch(cells):
-        return TEXT  # on, off and standby are three states, not a switch with stray cells
+        return LeftOut.TEXT  # on, off and standby are three states, not a switch with stray cells
     if len(numbers) < records / 10:
-        return RARE
+        return LeftOut.RARE
     words = _words(name)
     with np.errstate(invalid="ignore", over="ignore"):
         overall = np.diff(numbers)
         own = overall if course is None else course.steps()
         steps = own if len(own) >= _FEWEST_FOR_A_PATTERN else overall
         if _is_named_as_total(words) and _accumulates(own):
-            return TOTAL
+            return LeftOut.TOTAL
         if _is_clock(words, numbers, steps):
-            return "a timestamp"
+            return LeftOut.TIMESTAMP
     if not np.array_equal(numbers, np.floor(numbers)):
         return None
     is_shared_count = course is not None and course.interleaves() and bool(np.all(overall > 0))
     if _is_sequence(words, steps) or (is_shared_count and not _AMOUNTS & set(words)):
-        return "a sequence number"
+        return LeftOut.SEQUENCE
     numbered = len(words) > 1 and words[-1] in _NUMBERINGS and words[-2] in _ENTITIES | _IDS
     if words[-1] in _IDS or words[0] == "id" or name.lower() in _ENTITIES or numbered:
-        return IDENTIFIER
+        return LeftOut.IDENTIFIER
     return None
 
 
@@ -125,13 +144,6 @@ def _words(name: str) -> list[str]:
 
 def _without_units(words: list[str]) -> list[str]:
     return [word for word in words if word not in _UNITS] or words
-
-
-def number_or_nan(cell: object) -> float:
-    try:
-        return to_number(cell)
-    except ValueError:
-        return math.nan
 
 
 def is_switch(cells: Sequence[object]) -> bool:

@@ -1,6 +1,7 @@
 """Chooses the fields to score from the opening records of a partition or a file."""
 
 import difflib
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -12,19 +13,12 @@ import numpy as np
 
 from streamdet.config.input import MAX_FIELDS, InputSettings
 from streamdet.core.records import Fields, Ints
+from streamdet.core.wording import counted, listed
 from streamdet.errors import UsageError
-from streamdet.ingest.bookkeeping import (
-    TEXT,
-    TOTAL,
-    WRAPPER,
-    Course,
-    is_switch,
-    needs_steps,
-    why_left_out,
-)
-from streamdet.ingest.refusals import listed
-from streamdet.ingest.shapes import WRAPPER_PREFIXES
-from streamdet.ingest.values import to_key, to_times
+from streamdet.ingest.bookkeeping import Course, LeftOut, is_switch, needs_steps, why_left_out
+from streamdet.ingest.shapes import Record, spellings
+from streamdet.ingest.times import is_time
+from streamdet.ingest.values import number_or_nan, to_key
 
 OPENING_RECORDS = 64
 LONGEST_OPENING = 16_384
@@ -40,19 +34,61 @@ class Choice(msgspec.Struct, frozen=True):
     fields: Fields
     numeric: tuple[str, ...]
     categories: tuple[str, ...]
-    key: str | None
-    time: str | None
-    extra: str | None
-    left_out: dict[str, str]
+    key: str | None = None
+    time: str | None = None
+    extra: str | None = None
+    left_out: dict[str, LeftOut] = {}
     """Why each other field is not scored."""
-    notices: tuple[str, ...]
-    """Sentences to log: the description, then any doubts about the settings."""
     switches: tuple[str, ...] = ()
     """The numeric fields that hold words such as yes and off."""
+    unseen: dict[str, list[str]] = {}
+    """By setting, the names in it that no opening record had."""
 
     @property
+    def labels(self) -> tuple[str, ...]:
+        """The fields that are read as they stand: categories, key, time and extra."""
+        named = (*self.categories, self.key, self.time, self.extra)
+        return tuple(dict.fromkeys(name for name in named if name is not None))
+
+    def left_out_as(self, *reasons: LeftOut) -> list[str]:
+        return [name for name, why in self.left_out.items() if why in reasons]
+
+    def other_numbers(self, record: Record) -> list[str]:
+        """The record's numeric fields that the opening lacked."""
+        known = {*self.numeric, *self.categories, *record.wrapper}
+        return [
+            name
+            for name, cell in record.cells.items()
+            if name not in known
+            and self.left_out.get(name, LeftOut.RARE) is LeftOut.RARE
+            and not math.isnan(number_or_nan(cell))
+        ]
+
     def description(self) -> list[str]:
-        return _describe(self.fields, self.left_out)
+        numeric = self.fields.numeric
+        lines = [f"Scoring {counted(len(numeric), 'field')}: {listed(numeric, 48)}."]
+        if self.categories:
+            lines.append(f"Scoring by rarity: {listed(self.fields.categories)}.")
+        if self.left_out:
+            lines.append(f"Left out {'; '.join(self.reasons())}. {self.counter_advice()}".rstrip())
+        return lines
+
+    def doubts(self) -> list[str]:
+        """Sentences about settings that may be wrong."""
+        unseen = self.unseen.items()
+        return [f"No opening record has {listed(names)}, named in {at}." for at, names in unseen]
+
+    def reasons(self) -> list[str]:
+        """A phrase for each reason that left fields out."""
+        found = dict.fromkeys(self.left_out.values())
+        return [f"{listed(self.left_out_as(why))}: {why.wording}" for why in found]
+
+    def counter_advice(self) -> str:
+        """How to score the running totals, or nothing if there are none."""
+        if not (totals := self.left_out_as(LeftOut.TOTAL)):
+            return ""
+        name = listed(totals) if len(totals) == 1 else "FIELD"
+        return f"Set detector.rules.{name}.counter to true to score a running total's rate."
 
 
 def choose_fields(
@@ -76,26 +112,27 @@ def choose_fields(
     key = names.one("input.key", None if settings.key == "kafka" else settings.key)
     time = names.one("input.time", None if settings.time in ("kafka", "none") else settings.time)
     extra = names.one("the label", extra)
-    if time and np.isnan(to_times(names.cells[time])).all():
+    if time and not any(map(is_time, names.cells[time])):
         raise UsageError(
             f"The field {listed([time])} holds no ISO 8601 date or epoch number in the opening "
             "records; set input.time to another field, or to none."
         )
     categories = names.many("input.categories", (fields or settings).categories)
-    taken = dict.fromkeys(wrapper, WRAPPER)
-    taken |= dict.fromkeys(names.ignored(settings.ignore), "ignored by the settings")
-    taken |= {name: why for name, why in _roles(key, time, extra) if name}
+    roles = {key: LeftOut.KEY, time: LeftOut.TIME, extra: LeftOut.LABEL}
+    taken = dict.fromkeys(wrapper, LeftOut.WRAPPER)
+    taken |= dict.fromkeys(names.ignored(settings.ignore), LeftOut.IGNORED)
+    taken |= {name: why for name, why in roles.items() if name}
     wanted = fields.numeric if fields else settings.fields
     if wanted is None:
         keys = [row.get(key) for row in longer] if key else message_keys
         entities = _entity_numbers(keys) if keys else None
 
-        def judged(name: str, cells: list[object]) -> str | None:
+        def judged(name: str, cells: list[object]) -> LeftOut | None:
             course = None
             if entities is not None:
                 course = Course([row.get(name) for row in longer[: len(entities)]], entities)
             why = why_left_out(name, cells, len(rows), course)
-            return None if settings.is_counter(name) and why != TEXT else why
+            return None if settings.is_counter(name) and why is not LeftOut.TEXT else why
 
         reasons = {
             name: taken.get(name) or judged(name, cells)
@@ -108,14 +145,22 @@ def choose_fields(
         numeric = names.many("input.fields", wanted)
         numeric = {source: name for source, name in numeric.items() if source not in categories}
         others = [name for name in names.cells if name not in numeric and name not in categories]
-        left_out = {name: taken.get(name, "not in input.fields") for name in others}
-    _require_numbers(numeric, left_out)
+        left_out = {name: taken.get(name, LeftOut.UNLISTED) for name in others}
     chosen = fields or Fields(tuple(numeric.values()), tuple(categories.values()))
-    notices = (*_describe(chosen, left_out), *names.notices)
     switches = tuple(name for name in numeric if is_switch(names.cells.get(name, ())))
-    return Choice(
-        chosen, tuple(numeric), tuple(categories), key, time, extra, left_out, notices, switches
+    choice = Choice(
+        chosen,
+        tuple(numeric),
+        tuple(categories),
+        key,
+        time,
+        extra,
+        left_out,
+        switches,
+        names.unseen,
     )
+    _require_numbers(choice)
+    return choice
 
 
 def awaited_entity(row: Row, settings: InputSettings, message_key: object = None) -> str | None:
@@ -153,10 +198,6 @@ def _entity_numbers(keys: Sequence[object]) -> Ints:
     return np.array(numbers, np.int64)
 
 
-def _roles(key: str | None, time: str | None, extra: str | None) -> list[tuple[str | None, str]]:
-    return [(key, "the key"), (time, "the event time"), (extra, "the label")]
-
-
 class _Names:
     """Matches names from the settings to the opening records' fields."""
 
@@ -165,15 +206,14 @@ class _Names:
         for row in rows:
             for name, cell in row.items():
                 self.cells.setdefault(name, []).append(cell)
-        self.notices: list[str] = []
+        self.unseen: dict[str, list[str]] = {}
         self._table = table
 
     def find(self, name: str) -> list[str]:
         """The field of this name, or all the fields inside it."""
         if name in self.cells:
             return [name]
-        spellings = [name, *(name[len(p) :] for p in WRAPPER_PREFIXES if name.startswith(p))]
-        for spelling in spellings:
+        for spelling in spellings(name):
             if spelling in self.cells:
                 return [spelling]
             if found := self._by_folded_path.get(spelling.casefold()):
@@ -225,7 +265,7 @@ class _Names:
         if unseen and len(unseen) == len(wanted):
             raise self._absent(setting, unseen[0], [])
         if unseen:
-            self.notices.append(f"No opening record has {listed(unseen)}, named in {setting}.")
+            self.unseen[setting] = unseen
         return chosen
 
     def ignored(self, wanted: Iterable[str]) -> list[str]:
@@ -235,7 +275,7 @@ class _Names:
             if not found and self._table:
                 raise self._absent("input.ignore", name, self._near(name))
             if not found:
-                self.notices.append(f"No opening record has {name!r}, named in input.ignore.")
+                self.unseen.setdefault("input.ignore", []).append(name)
             fields += found
         return fields
 
@@ -262,44 +302,14 @@ def _in_order(chosen: set[str], rows: Sequence[Row]) -> list[str]:
     return order
 
 
-def _require_numbers(numeric: Collection[str], left_out: dict[str, str]) -> None:
-    if not numeric:
+def _require_numbers(choice: Choice) -> None:
+    if not choice.numeric:
         raise UsageError(
-            f"The opening records have no measurement to score ({_grouped(left_out)}); "
-            f"name the numeric fields in input.fields. {counter_advice(left_out)}".rstrip()
+            f"The opening records have no measurement to score ({'; '.join(choice.reasons())}); "
+            f"name the numeric fields in input.fields. {choice.counter_advice()}".rstrip()
         )
-    if len(numeric) > MAX_FIELDS:
+    if len(choice.numeric) > MAX_FIELDS:
         raise UsageError(
-            f"The opening records have {len(numeric):,} numeric fields, over the limit of "
+            f"The opening records have {len(choice.numeric):,} numeric fields, over the limit of "
             f"{MAX_FIELDS:,}; name those to score in input.fields."
         )
-
-
-def by_reason(left_out: dict[str, str]) -> dict[str, list[str]]:
-    names = defaultdict(list)
-    for name, why in left_out.items():
-        names[why].append(name)
-    return names
-
-
-def counter_advice(left_out: dict[str, str]) -> str:
-    """How to score the running totals, or nothing if there are none."""
-    totals = by_reason(left_out).get(TOTAL)
-    if not totals:
-        return ""
-    name = listed(totals) if len(totals) == 1 else "FIELD"
-    return f"Set detector.rules.{name}.counter to true to score a running total's rate."
-
-
-def _grouped(left_out: dict[str, str]) -> str:
-    return "; ".join(f"{listed(names)}: {why}" for why, names in by_reason(left_out).items())
-
-
-def _describe(fields: Fields, left_out: dict[str, str]) -> list[str]:
-    count = len(fields.numeric)
-    notices = [f"Scoring {count:,} field{'s' * (count != 1)}: {listed(fields.numeric, 48)}."]
-    if fields.categories:
-        notices.append(f"Scoring by rarity: {listed(fields.categories)}.")
-    if left_out:
-        notices.append(f"Left out {_grouped(left_out)}. {counter_advice(left_out)}".rstrip())
-    return notices

@@ -1,7 +1,7 @@
 """One partition's messages to records. The result never depends on where batches are cut."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Self
 
 import msgspec
@@ -11,30 +11,29 @@ from streamdet.config.input import InputSettings
 from streamdet.core.records import Fields, Messages
 from streamdet.errors import IncompatibleStateError, SnapshotError, UsageError
 from streamdet.ingest import opening
-from streamdet.ingest.choice import Choice
+from streamdet.ingest.batch import Decoded
+from streamdet.ingest.choice import OPENING_RECORDS, Choice
 from streamdet.ingest.extraction import Extraction
 from streamdet.ingest.formats.csv_reader import CsvReader
 from streamdet.ingest.formats.float_reader import FloatReader
 from streamdet.ingest.formats.json_reader import JsonReader
 from streamdet.ingest.formats.readers import Reader, Registry, RegistryReader
-from streamdet.ingest.general import Decoded, reject_message
 from streamdet.ingest.layout import Layout
 from streamdet.ingest.refusals import Unusable
+from streamdet.ingest.times import TimeReader, TimeSpelling, Whole
+from streamdet.state import frame
+from streamdet.state.decoder_v1 import upgrade_decoder
 
-__all__ = ["Decoded", "Decoder", "reader_for"]
-
-STATE_VERSION = 1
 _BINDING_SETTINGS = ("fields", "ignore", "categories", "key", "time", "columns", "dimensions")
-
 _FORMAT_SETTINGS = ("format", "delimiter", "columns", "dimensions")
 
 
 class _State(msgspec.Struct):
-    version: int
     settings: dict[str, Any]
     given: Fields | None
     held: list[opening.Held]
     layout: Layout | None
+    times: TimeSpelling = msgspec.field(default_factory=TimeSpelling)
 
 
 def reader_for(settings: InputSettings, registry: Registry | None) -> Reader:
@@ -50,6 +49,7 @@ class Decoder:
     """Holds the opening messages until they settle the fields, then releases them in order.
 
     `fields` replaces the automatic choice, and `extra` names a field to hand back unscored.
+    `whole` is for a file, in which the order of a doubtful date can be looked up.
     """
 
     def __init__(
@@ -59,6 +59,7 @@ class Decoder:
         registry: Registry | None = None,
         *,
         extra: str | None = None,
+        whole: Whole | None = None,
     ) -> None:
         self.needs_keys = settings.key == "kafka"
         self.needs_headers = settings.needs_registry
@@ -67,6 +68,7 @@ class Decoder:
         self._reader = reader_for(settings, registry)
         self._given = fields
         self._extra = extra
+        self.times = TimeReader(settings.dates, whole=whole)
         self._held: list[opening.Held] = []
         self._layout: Layout | None = None
         self._extraction: Extraction | None = None
@@ -99,7 +101,8 @@ class Decoder:
             try:
                 message = opening.hold(messages, place, self._reader)
             except Unusable as unusable:
-                decoded.rejects.append(reject_message(messages, place, unusable, self._reader))
+                why = self._reader.diagnosis(messages, place, unusable)
+                decoded.rejects.append(why.at(int(messages.offsets[place])))
                 continue
             if message is None:
                 decoded.skipped += 1
@@ -123,8 +126,12 @@ class Decoder:
 
     def _settle(self, sample: list[opening.Held], messages: Messages, decoded: Decoded) -> Decoded:
         layout = opening.settle(sample, self._reader, self._given, self._extra)
-        extraction = Extraction(layout, self._reader)
-        decoded.notices += layout.choice.notices
+        if time := layout.choice.time:
+            records = islice(self._reader.records(opening.release(sample)), OPENING_RECORDS)
+            cure = "set input.dates to day-first or month-first"
+            self.times.study(time, [record.cells.get(time) for *_, record in records], cure)
+        extraction = Extraction(layout, self._reader, self.times)
+        decoded.notices += layout.choice.description() + layout.choice.doubts()
         extraction.read(messages, decoded)
         self._held, self._layout, self._extraction = [], layout, extraction
         return self._counted(decoded)
@@ -136,34 +143,33 @@ class Decoder:
         return decoded
 
     def state(self) -> bytes:
-        settings = _plain(self._settings)
-        state = _State(STATE_VERSION, settings, self._given, self._held, self._layout)
-        return msgspec.msgpack.encode(state)
+        saved = _State(
+            _plain(self._settings), self._given, self._held, self._layout, self.times.shown
+        )
+        return frame.seal_struct(saved)
 
     @classmethod
     def restore(
         cls, state: bytes, settings: InputSettings, registry: Registry | None = None
     ) -> Self:
         """Raises SnapshotError, or IncompatibleStateError if other fields would now be read."""
-        try:
-            saved = msgspec.msgpack.decode(state, type=_State)
-        except ValueError:
-            saved = None
-        if saved is None or saved.version != STATE_VERSION:
-            raise SnapshotError(
-                "The saved choice of fields is damaged or comes from a newer release; "
-                "upgrade streamdet, or run `streamdet reset`."
-            )
+        saved, now = frame.unseal_struct(upgrade_decoder(state), _State), _plain(settings)
+        is_sound = saved.layout is None or (saved.layout.is_sound() and not saved.held)
+        if not is_sound or saved.settings.keys() != now.keys() or saved.given == Fields(()):
+            raise SnapshotError("The saved choice of fields contradicts itself.")
         decoder = cls(settings, saved.given, registry)
+        decoder.times.shown = saved.times
         decoder._held = saved.held
         decoder._counted_early = sum(message.records for message in saved.held)
-        now = _plain(settings)
         if any(now[name] != saved.settings[name] for name in _FORMAT_SETTINGS):
             decoder._held = [msgspec.structs.replace(message, records=0) for message in saved.held]
         if saved.layout is not None:
             _require_same_fields(settings, saved.settings, saved.layout)
             decoder._layout = saved.layout
-            decoder._extraction = Extraction(decoder._layout, decoder._reader)
+            try:
+                decoder._extraction = Extraction(saved.layout, decoder._reader, decoder.times)
+            except UsageError as error:
+                raise SnapshotError(f"The saved choice of fields is damaged. {error}") from None
         return decoder
 
 

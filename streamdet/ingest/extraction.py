@@ -1,70 +1,138 @@
 """Reads messages by a settled layout: the usual ones in bulk, and the rest one by one."""
 
-from streamdet.core.records import Batch, Messages
-from streamdet.ingest.changes import FieldChanges
-from streamdet.ingest.formats.readers import Reader
-from streamdet.ingest.general import Decoded, GeneralPath
-from streamdet.ingest.layout import Layout, Rows, merge
-from streamdet.ingest.refusals import Unusable
-from streamdet.ingest.shapes import Record, read_record
-from streamdet.ingest.values import to_keys, to_times
+from collections.abc import Iterable
+from itertools import islice
+from operator import itemgetter
+from typing import Any
 
-_SMALL_MESSAGE_BYTES = 2**16
-_MESSAGES_PER_LARGE_LOOK = 64
+import msgspec
+import numpy as np
+
+from streamdet.core.records import Messages
+from streamdet.ingest.batch import BatchBuilder, Decoded
+from streamdet.ingest.choice import OPENING_RECORDS
+from streamdet.ingest.formats.readers import Found, Reader
+from streamdet.ingest.formats.typed import template_of
+from streamdet.ingest.layout import Layout, Rows, merge, wrong_length
+from streamdet.ingest.members import Members
+from streamdet.ingest.refusals import MAX_MESSAGE_VALUES, Unusable
+from streamdet.ingest.shapes import read_record
+from streamdet.ingest.times import TimeReader
+
+_IN_ORDER = itemgetter(0, 1)
+_FEWEST_RECORDS_FOR_BULK = 16
+_OFFSETS_PER_LOOK = 1009
+"""A prime, so that the looks do not fall in step with entities that take turns."""
 
 
 class Extraction:
-    def __init__(self, layout: Layout, reader: Reader) -> None:
+    def __init__(self, layout: Layout, reader: Reader, times: TimeReader) -> None:
         self._layout = layout
         self._reader = reader
-        self._quick = reader.quick(layout)
-        self._general = GeneralPath(layout, reader)
-        self._changes = FieldChanges(layout.choice)
-        self._unseen_messages = 0
+        self._builder = BatchBuilder(
+            layout.choice, times, "offset" if reader.settings.topic else "row"
+        )
+        self._members = Members(layout)
+        self._is_new = True
+        self._make_templates()
+
+    def _make_templates(self) -> None:
+        layout, known = self._layout, self._members.known
+        self._quick = self._reader.quick(layout, known)
+        self._one_record = template_of(msgspec.structs.replace(layout, route=None), known, Any)
 
     def read(self, messages: Messages, decoded: Decoded) -> None:
         """Set the batch of `decoded`, and add to its rejects, skips and notices."""
+        if self._is_new and self._layout.width is None:
+            # Or the whole first batch would be read singly, for its unchosen members.
+            self._watch(messages, islice(self._reader.records(messages), OPENING_RECORDS))
+            self._is_new = False
         rows, left = self._quick(messages)
-        others, seen = self._general.read(messages, left, decoded)
-        if others:
-            rows = merge(others if rows is None else [rows, *others])
+        parts: list[Rows] = []
+        singles = self._read_singly(messages, left, parts, decoded) if left else []
+        if self._layout.width is None:
+            for place in (messages.offsets % _OFFSETS_PER_LOOK == 0).nonzero()[0].tolist():
+                singles += islice(self._reader.records(messages, [place]), 1)
+            self._watch(messages, sorted(singles, key=_IN_ORDER))
+        if parts:
+            rows = merge(parts if rows is None else [rows, *parts])
         if rows is None or not len(rows.messages):
             return
-        for record in (*seen, *self._look_at_last(messages, int(rows.messages[-1]))):
-            decoded.notices += self._changes.appeared(record)
-        decoded.notices += self._changes.vanished(rows.values)
-        decoded.batch = self._batch(rows, messages)
-        if extra := self._layout.choice.extra:
-            decoded.extra = list(rows.labels[extra])
-
-    def _look_at_last(self, messages: Messages, place: int) -> list[Record]:
-        """The quick path skips unknown fields unseen, so one record a batch is read in full."""
-        if self._layout.width is not None:
-            return []
-        self._unseen_messages += len(messages.values)
-        large = len(messages.values[place] or b"") > _SMALL_MESSAGE_BYTES
-        if large and self._unseen_messages < _MESSAGES_PER_LARGE_LOOK:
-            return []
-        self._unseen_messages = 0
-        try:
-            items = self._general.items(messages, place)[-1:]
-            return [record for item in items if (record := read_record(item, ()))]
-        except Unusable:
-            return []
-
-    def _batch(self, rows: Rows, messages: Messages) -> Batch:
-        settings, choice = self._reader.settings, self._layout.choice
-        times_s = keys = None
-        if choice.time is not None:
-            times_s = to_times(rows.labels[choice.time])
-        elif settings.time != "none" and messages.timestamps_s is not None:
+        settings, times_s, keys = self._reader.settings, None, None
+        if settings.time in (None, "kafka") and messages.timestamps_s is not None:
             times_s = messages.timestamps_s[rows.messages]
-        if choice.key is not None:
-            keys = to_keys(rows.labels[choice.key])
-        elif settings.key == "kafka":
-            keys = to_keys(messages.keys or [None] * len(messages.values))
+        if settings.key == "kafka":
+            keys = messages.keys or [None] * len(messages.values)
             if rows.indexes is not None or len(rows.messages) != len(keys):
                 keys = list(map(keys.__getitem__, rows.messages.tolist()))
-        categories = tuple(to_keys(rows.labels[name]) for name in choice.categories)
-        positions = messages.offsets[rows.messages]
-        return Batch(rows.values, positions, rows.indexes, times_s, keys, categories)
+        offsets = messages.offsets[rows.messages]
+        batch = self._builder.batch(rows.values, offsets, rows.labels, rows.indexes, times_s, keys)
+        self._builder.deliver(batch, rows.labels, decoded)
+
+    def _watch(self, messages: Messages, records: Iterable[Found]) -> None:
+        """Look for new fields where a record has a new member, and at regular offsets, for those
+        inside the members that the quick path skips. Neither depends on how a record was read."""
+        choice, has_grown = self._layout.choice, False
+        for place, index, item, record in records:
+            if record.cells.keys().isdisjoint(choice.numeric):
+                continue  # Its reject names its fields.
+            offset, is_new = messages.offsets.item(place), self._members.learn(item)
+            if is_new or not (index or offset % _OFFSETS_PER_LOOK):
+                self._builder.changes.appeared(offset, choice.other_numbers(record))
+                has_grown |= is_new
+        if has_grown:
+            self._make_templates()
+
+    def _read_singly(
+        self, messages: Messages, places: list[int], parts: list[Rows], decoded: Decoded
+    ) -> list[Found]:
+        """The general path, which reads any shape and alone rejects. Adds its rows to `parts`."""
+        reader, layout = self._reader, self._layout
+        found: list[Found] = []
+        refused: list[tuple[int, int, Unusable]] = []
+        long = set()
+        for place in places:
+            try:
+                items = reader.items_at(messages, place)
+                if len(items) > layout.most_records:
+                    reason = f"The message holds more than {MAX_MESSAGE_VALUES:,} values."
+                    raise Unusable("limit", reason)
+            except Unusable as unusable:
+                refused.append((place, 0, unusable.with_traceback(None)))
+                continue
+            decoded.skipped += not items
+            if len(items) > 1:
+                long.add(place)
+            for index in self._read_tidy(items, place, parts):
+                try:
+                    if (record := read_record(items[index], reader.settings.columns)) is None:
+                        decoded.skipped += 1
+                    elif layout.width is not None and record.width not in (None, layout.width):
+                        raise wrong_length(record.width, layout.width)
+                    else:
+                        found.append((place, index, items[index], record))
+                except Unusable as unusable:
+                    refused.append((place, index, unusable.with_traceback(None)))
+        if found:
+            owners, indexes, _, records = zip(*found, strict=True)
+            cells = [record.cells for record in records]
+            values, strays = self._builder.numbers(cells)
+            labels = {name: [one.get(name) for one in cells] for name in layout.choice.labels}
+            rows = Rows(values, np.array(owners), np.array(indexes), {**labels})
+            bad = self._builder.refusals(values, strays, records)
+            refused += [(owners[row], indexes[row], why) for row, why in bad.items()]
+            parts.append(rows.take(np.delete(np.arange(len(found)), list(bad))) if bad else rows)
+        for place, index, why in sorted(refused, key=_IN_ORDER):
+            why = why if place in long else reader.diagnosis(messages, place, why)
+            decoded.rejects.append(why.at(int(messages.offsets[place]), index))
+        return found
+
+    def _read_tidy(self, items: list[Any], place: int, parts: list[Rows]) -> Iterable[int]:
+        """Add the tidy records of a long message to `parts` in bulk; give the others' indexes."""
+        if self._one_record is None or len(items) < _FEWEST_RECORDS_FOR_BULK:
+            return range(len(items))
+        rows, left = self._one_record.convert(items)
+        if rows is not None:
+            owners = np.full_like(rows.messages, place)
+            parts.append(Rows(rows.values, owners, rows.messages, rows.labels))
+        return left

@@ -1,6 +1,5 @@
 """Where the chosen fields sit in a partition's messages, and the rows read from them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -8,12 +7,11 @@ from itertools import chain
 import msgspec
 import numpy as np
 
+from streamdet.config.input import MAX_FIELDS
 from streamdet.core.records import Floats, Ints
-from streamdet.ingest.bookkeeping import RARE, number_or_nan
 from streamdet.ingest.choice import Choice
-from streamdet.ingest.refusals import MAX_MESSAGE_VALUES, Unusable, listed
-from streamdet.ingest.shapes import Path, Record
-from streamdet.ingest.values import to_number
+from streamdet.ingest.refusals import MAX_DEPTH, MAX_MESSAGE_VALUES, Unusable
+from streamdet.ingest.shapes import Path
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -28,48 +26,26 @@ class Layout(msgspec.Struct, frozen=True):
     """Each field's place within a record. Without them there is no quick path."""
 
     @property
-    def labels(self) -> tuple[str, ...]:
-        """The fields that are read as they stand: categories, key, time and extra."""
-        choice = self.choice
-        named = (*choice.categories, choice.key, choice.time, choice.extra)
-        return tuple(dict.fromkeys(name for name in named if name is not None))
-
-    @property
     def most_records(self) -> int:
         """How many records one message may hold."""
         return MAX_MESSAGE_VALUES // len(self.choice.numeric)
 
-    def numbers(self, record: Record) -> list[float]:
-        """The record's row, or Unusable."""
-        if self.width is not None and record.width not in (None, self.width):
-            raise wrong_length(record.width, self.width)
-        cells = map(record.cells.get, self.choice.numeric)
-        row: list[float] = []
-        try:
-            row.extend(cell if type(cell) is float else to_number(cell) for cell in cells)
-        except ValueError:
-            name = listed([self.choice.numeric[len(row)]])
-            raise Unusable("value", f"The field {name} is not a number.") from None
-        if all(map(math.isnan, row)):
-            scored = listed(self.choice.fields.numeric, 4)
-            reason = f"The record has no value for any scored field ({scored})."
-            if others := self._other_numbers(record):
-                reason += (
-                    f" It has {listed(others, 4)}; to score those too, list all in input.fields."
-                )
-            raise Unusable("empty", reason)
-        return row
-
-    def _other_numbers(self, record: Record) -> list[str]:
-        """The numeric fields that the opening lacked, as those of another type of device."""
-        return [
-            name
-            for name, cell in record.cells.items()
-            if self.choice.left_out.get(name, RARE) == RARE
-            and name not in record.wrapper
-            and name not in self.choice.categories
-            and not math.isnan(number_or_nan(cell))
-        ]
+    def is_sound(self) -> bool:
+        """Whether an opening could have given this layout, as one that was stored may not."""
+        choice, paths = self.choice, self.paths.values()
+        counts = len(choice.fields.numeric), len(choice.fields.categories)
+        places = [step for path in paths for step in path if isinstance(step, int)]
+        return (
+            counts == (len(set(choice.numeric)), len(set(choice.categories)))
+            and counts == (len(choice.numeric), len(choice.categories))
+            and all(
+                0 < count <= MAX_FIELDS for count in (counts[0], self.width) if count is not None
+            )
+            and self.paths.keys() in (set(), {*choice.numeric, *choice.labels})
+            and all(0 <= place < MAX_FIELDS for place in places)
+            and all(paths)
+            and all(len(path) <= MAX_DEPTH for path in (*paths, self.route or ()))
+        )
 
 
 def wrong_length(found: int | None, expected: int) -> Unusable:

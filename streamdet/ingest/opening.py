@@ -2,9 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -23,7 +25,7 @@ from streamdet.ingest.formats.readers import Reader
 from streamdet.ingest.layout import Layout, wrong_length
 from streamdet.ingest.refusals import MAX_MESSAGE_BYTES, Unusable
 from streamdet.ingest.shapes import Path, Record, leaves, read_record
-from streamdet.ingest.values import to_number
+from streamdet.ingest.values import number_or_nan
 
 _COMPARISONS_PER_GENERAL_CELL = 128
 _SMALL_MESSAGE_BYTES = 2**16
@@ -33,11 +35,11 @@ class Held(msgspec.Struct, frozen=True):
     """An opening message, kept as it came so that it is later read like any other."""
 
     value: bytes
-    offset: int
+    offset: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
     timestamp_s: float
     key: bytes | None
     headers: list[tuple[str, bytes | None]]
-    records: int
+    records: Annotated[int, msgspec.Meta(ge=0, le=OPENING_RECORDS)]
     """Its records that count towards the opening; 0 if it was held under another format."""
     awaited: tuple[str, ...] = ()
     """The entities whose later records are needed to judge a field of this message."""
@@ -81,13 +83,9 @@ def _candidate(
         return None
     if record.width is not None and settings.vector_width not in (None, record.width):
         raise wrong_length(record.width, settings.vector_width or 0)
-    for cell in record.cells.values():
-        try:
-            if not math.isnan(to_number(cell)):
-                return record
-        except ValueError:
-            continue
-    raise Unusable("empty", "The record holds no number.")
+    if all(map(math.isnan, map(number_or_nan, record.cells.values()))):
+        raise Unusable("empty", "The record holds no number.")
+    return record
 
 
 def is_enough(held: Sequence[Held]) -> bool:
@@ -107,8 +105,8 @@ def is_complete(message: Held, reader: Reader, fields: Fields, extra: str | None
     except UsageError:
         return False
     choice = layout.choice
-    no_spare_places = layout.width in (None, len(choice.numeric) + len(layout.labels))
-    return no_spare_places and list(choice.notices) == choice.description
+    no_spare_places = layout.width in (None, len(choice.numeric) + len(choice.labels))
+    return no_spare_places and not choice.unseen
 
 
 def release(held: Sequence[Held]) -> Messages:
@@ -125,15 +123,16 @@ class _Sample(NamedTuple):
     record: Record
     route: Path | None
     paths: dict[str, Path]
-    key: bytes | None
+    message: Held
 
 
 def settle(
     held: Sequence[Held], reader: Reader, fields: Fields | None, extra: str | None
 ) -> Layout:
     """Choose the fields, and note where most of the opening records keep them."""
-    reader.review([message.value for message in held if message.records])
-    longer = _samples(held, reader)
+    most = LONGEST_OPENING if any(message.awaited for message in held) else OPENING_RECORDS
+    longer = list(islice(_samples(held, reader), most))
+    reader.review(list({id(one.message): one.message.value for one in longer}.values()))
     samples = longer[:OPENING_RECORDS]
     widths = Counter(sample.record.width for sample in samples)
     width = widths.most_common(1)[0][0]
@@ -145,19 +144,19 @@ def settle(
         extra=extra,
         fields=fields,
         wrapper={name for sample in samples for name in sample.record.wrapper},
-        message_keys=[sample.key for sample in longer] if reader.settings.key == "kafka" else None,
+        message_keys=[one.message.key for one in longer]
+        if reader.settings.key == "kafka"
+        else None,
     )
     route = Counter(sample.route for sample in samples).most_common(1)[0][0]
-    layout = Layout(choice, width, route, {})
-    wanted = {*choice.numeric, *layout.labels}
+    wanted = {*choice.numeric, *choice.labels}
     paths = _usual_paths(wanted, samples)
     # The quick path would take a base64 decimal such as "1234" for the number that it spells.
     encoded = reader.settings.format != "avro" and any(
         isinstance(sample.record.cells.get(name), Decimal) for sample in samples for name in wanted
     )
-    if encoded or _is_wide_and_unordered(paths, samples):
-        return layout
-    return Layout(choice, width, route, paths)
+    is_quick = not (encoded or _is_wide_and_unordered(paths, samples))
+    return Layout(choice, width, route, paths if is_quick else {})
 
 
 def _usual_paths(wanted: set[str], samples: list[_Sample]) -> dict[str, Path]:
@@ -185,19 +184,12 @@ def _is_wide_and_unordered(paths: dict[str, Path], samples: list[_Sample]) -> bo
     return comparisons > _COMPARISONS_PER_GENERAL_CELL * cells
 
 
-def _samples(held: Sequence[Held], reader: Reader) -> list[_Sample]:
-    samples = []
-    most = LONGEST_OPENING if any(message.awaited for message in held) else OPENING_RECORDS
+def _samples(held: Sequence[Held], reader: Reader) -> Iterator[_Sample]:
     for message in (message for message in held if message.records):
-        route, items = reader.items(message.value, message.headers)
-        for item in items:
-            paths: dict[str, Path] = {}
-            try:
-                record = _candidate(item, reader.settings, paths)
-            except Unusable:
-                continue
-            if record is not None:
-                samples.append(_Sample(record, route, paths, message.key))
-            if len(samples) == most:
-                return samples
-    return samples
+        with suppress(Unusable):
+            route, items = reader.items(message.value, message.headers)
+            for item in items:
+                paths: dict[str, Path] = {}
+                with suppress(Unusable):
+                    if record := _candidate(item, reader.settings, paths):
+                        yield _Sample(record, route, paths, message)

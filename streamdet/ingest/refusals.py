@@ -1,8 +1,8 @@
 """Why a message is not used, and the limits past which it is refused."""
 
-from collections.abc import Sequence
 from typing import Literal, get_args
 
+from streamdet.core.records import Reject
 from streamdet.errors import StreamdetError
 
 Kind = Literal["malformed", "format", "schema", "shape", "length", "value", "empty", "limit"]
@@ -22,12 +22,9 @@ class Unusable(Exception):
         self.kind = kind
         self.reason = reason
 
+    def at(self, position: int, index: int = 0) -> Reject:
+        return Reject(position, index, self.kind, self.reason)
+
 
 class RegistryUnavailable(StreamdetError):
     """The Schema Registry gave no answer about a schema. The same call may succeed later."""
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    """Field names for a sentence: quoted where they hold control characters, and not too many."""
-    shown = ", ".join(name if name.isprintable() and name else repr(name) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

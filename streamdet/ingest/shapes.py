@@ -11,7 +11,7 @@ from streamdet.ingest.refusals import MAX_DEPTH, MAX_NAME_CHARS, Unusable
 Path = tuple[str | int, ...]
 Cells = dict[str, object]
 _CONTAINERS = frozenset({dict, list})
-WRAPPER_PREFIXES = ("payload.after.", "payload.", "after.", "fields.")
+_WRAPPER_PREFIXES = ("payload.after.", "payload.", "after.", "fields.")
 
 
 class Record(NamedTuple):
@@ -31,6 +31,11 @@ def _numbered(count: int) -> tuple[str, ...]:
 def positional_names(count: int, columns: Sequence[str] = ()) -> Sequence[str]:
     """The names of an array's places."""
     return columns if len(columns) == count else _numbered(count)
+
+
+def spellings(name: str) -> list[str]:
+    """A name from the settings, then the same without the wrapper's part of its path."""
+    return [name, *(name[len(p) :] for p in _WRAPPER_PREFIXES if name.startswith(p))]
 
 
 def split(document: Any) -> tuple[Path | None, list[Any]]:
@@ -55,7 +60,7 @@ def _is_connect(node: object) -> bool:
     return isinstance(node, dict) and len(node) == 2 and "payload" in node and "schema" in node
 
 
-def _unwrap(item: Any) -> tuple[Path, Any, Path | None, dict[str, Any]]:
+def unwrap(item: Any) -> tuple[Path, Any, Path | None, dict[str, Any]]:
     """The record's body and its path, then its wrapper's path and other members."""
     path: Path = ()
     if _is_connect(item):
@@ -76,7 +81,7 @@ def read_record(
     item: Any, columns: Sequence[str], paths: dict[str, Path] | None = None
 ) -> Record | None:
     """One record's cells, or None for a deletion. `paths` is given each cell's place in `item`."""
-    path, body, wrapper_path, wrapper = _unwrap(item)
+    path, body, wrapper_path, wrapper = unwrap(item)
     if body is None and path:
         return None
     cells: Cells = {}

@@ -73,6 +73,12 @@ def test_a_secret_comes_from_a_file_and_is_not_shown(load, tmp_path):
         ("detector.alert_rate: 0.1", "indented under 'detector:'"),
         ("detector: {rules: {a: {countr: true}}}", "did you mean detector.rules.a.counter"),
         ("detector: {alert_rate: 3}", "detector.alert_rate: it should be less"),
+        (r"input: {delimiter: '\t'}", "input.delimiter: that is a backslash and a t; a tab is"),
+        ("input: {delimiter: ';;'}", "input.delimiter: it must be one character"),
+        ("output: {webhook: x}", "output.webhook; output has copy_payload, replication_factor$"),
+        ("notify: {webhook: x}", "notify; the top level has name, kafka, input"),
+        ("input: {alert_rate: 0.1}", "did you mean detector.alert_rate"),
+        ("input: {ignore: 3}", "input.ignore: it should be a list"),
         ("name: my job", "name may hold only letters"),
         ("worker: {warm_up: 1h}", "start: latest"),
         ("state: {snapshot_interval: soon}", "like 90s"),
@@ -93,10 +99,27 @@ def test_a_wrong_setting_is_one_line_with_its_cure(load, text, message):
     assert "hunter2" not in str(refusal.value)
 
 
-def test_a_misspelt_variable_is_an_error(monkeypatch):
-    monkeypatch.setenv("STREAMDET_METRICS__PROT", "1")
-    with pytest.raises(UsageError, match=r"did you mean metrics\.port"):
+@pytest.mark.parametrize(
+    ("variable", "text", "message"),
+    [
+        ("METRICS__PROT", "1", r"did you mean metrics\.port"),
+        ("DETECTER__K", "1", r"STREAMDET_DETECTER__K: .* did you mean detector\?"),
+        ("INPUT__IGNORE", '["a"', "input.ignore: it should be a list"),
+    ],
+)
+def test_a_wrong_variable_is_an_error(monkeypatch, variable, text, message):
+    monkeypatch.setenv(f"STREAMDET_{variable}", text)
+    with pytest.raises(UsageError, match=message):
         load_settings()
+
+
+def test_a_variable_may_hold_a_whole_section(monkeypatch):
+    monkeypatch.setenv("STREAMDET_DETECTOR__RULES", '{"a.B": {"counter": true}}')
+    monkeypatch.setenv("STREAMDET_KAFKA", '{"client.id": "me"}')
+    monkeypatch.setenv("STREAMDET_KAFKA__SASL__USERNAME", "007")
+    settings = load_settings()
+    assert settings.detector.rules["a.B"].counter
+    assert settings.kafka == {"client.id": "me", "sasl.username": "007"}
 
 
 def test_client_settings_that_change_nothing_are_accepted(load):

@@ -5,6 +5,7 @@ import json
 import numpy as np
 
 from streamdet.config.input import InputSettings
+from streamdet.ingest.times import TimeReader
 from tools.fuzz import trace
 
 NAMES = ("temp", "flow", "rpm")
@@ -26,6 +27,14 @@ def encoded(messages):
 
 def decode(messages, size=None, **settings):
     return trace(encoded(messages), InputSettings(**settings), size=size)
+
+
+def to_times(cells):
+    return TimeReader().read(cells)
+
+
+def to_time(cell):
+    return to_times([cell])[0]
 
 
 def avro_schema(**types):

@@ -8,10 +8,10 @@ import pytest
 from streamdet.config.input import InputSettings
 from streamdet.config.job import Settings
 from streamdet.errors import UsageError
+from streamdet.ingest.bookkeeping import LeftOut
 from streamdet.ingest.choice import OPENING_RECORDS, choose_fields
 from streamdet.ingest.files.reading import read_file
-from streamdet.ingest.values import to_time
-from tests.decoding.samples import NAMES, decode, encoded, readings
+from tests.decoding.samples import NAMES, decode, encoded, readings, to_time
 from tools.fuzz import trace
 
 N = np.arange(OPENING_RECORDS)
@@ -58,8 +58,8 @@ def beside_readings(name, cells):
 def test_bookkeeping_is_left_out(name, cells, why):
     choice = choose(beside_readings(name, cells))
     assert choice.fields.numeric == NAMES
-    assert choice.left_out == {name: why}
-    assert choice.notices[1].startswith(f"Left out {name}: {why}.")
+    assert choice.reasons() == [f"{name}: {why}"]
+    assert choice.description()[1].startswith(f"Left out {name}: {why}.")
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_a_listed_field_may_come_later_on_a_topic_but_not_in_a_table():
     settings = InputSettings(fields=["temp", "vibration"])
     choice = choose_fields(readings(64), settings)
     assert choice.fields.numeric == ("temp", "vibration")
-    assert "No opening record has vibration, named in input.fields." in choice.notices
+    assert "No opening record has vibration, named in input.fields." in choice.doubts()
     with pytest.raises(UsageError, match="vibration"):
         choose_fields(readings(64), settings, table=True)
 
@@ -145,10 +145,10 @@ def test_public_data_keeps_every_measurement(data_folder):
     for path in sorted((data_folder / "skab").glob("*.csv")):
         with path.open() as lines:
             rows = list(islice(csv.DictReader(lines, delimiter=";"), OPENING_RECORDS))
-        assert choose(rows).left_out == {"datetime": "a timestamp"}, path
+        assert choose(rows).left_out == {"datetime": LeftOut.TIMESTAMP}, path
     with gzip.open(data_folder / "nsl-kdd" / "train-20-percent.csv.gz", "rt") as lines:
         left_out = choose(list(islice(csv.DictReader(lines), OPENING_RECORDS))).left_out
-    assert left_out == dict.fromkeys(["protocol_type", "service", "flag", "label"], "text")
+    assert left_out == dict.fromkeys(["protocol_type", "service", "flag", "label"], LeftOut.TEXT)
 
 
 def fleet(devices, rounds=12):
@@ -203,7 +203,10 @@ def test_the_opening_is_longer_only_for_a_field_in_doubt():
 
 def test_a_total_is_scored_on_request_and_the_notice_says_how():
     rows = fleet(6)
-    assert "Set detector.rules.energy_wh.counter to true" in choose(rows, key="device").notices[1]
+    assert (
+        "Set detector.rules.energy_wh.counter to true"
+        in choose(rows, key="device").description()[1]
+    )
     assert choose(rows, key="device", fields=["energy_wh"]).numeric == ("energy_wh",)
     rules = {"energy_wh": {"counter": True}, "uptime_s": {"counter": True}}
     settings = Settings(input={"key": "device"}, detector={"rules": rules})
@@ -216,7 +219,7 @@ def test_switches_are_numbers_unless_they_have_a_third_state():
     odd = [{"door": "oFf", "fan": "1"}, {"door": None, "fan": "On"}, {"door": True, "fan": 0}]
     np.testing.assert_array_equal(decode(rows + odd).values[-3:], [[0, 1], [np.nan, 1], [1, 0]])
     modes = [["on", "off", "standby"][n % 3] for n in N]
-    assert choose(beside_readings("mode", modes)).left_out == {"mode": "text"}
+    assert choose(beside_readings("mode", modes)).left_out == {"mode": LeftOut.TEXT}
 
 
 @pytest.mark.parametrize("zone", ["+01:00[Europe/Paris]", "+01:00[Etc/GMT-1]"])

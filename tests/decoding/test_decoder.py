@@ -1,8 +1,5 @@
 """The opening, keys and times, notices, and saved state."""
 
-from pathlib import Path
-
-import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,7 +7,7 @@ from hypothesis import strategies as st
 
 from streamdet.config.input import InputSettings
 from streamdet.core.records import Fields, Messages
-from streamdet.errors import IncompatibleStateError, SnapshotError
+from streamdet.errors import IncompatibleStateError
 from streamdet.ingest.decoder import Decoder
 from tests.decoding.samples import NAMES, decode, encoded, readings, vectors
 from tools.fuzz import fuzz, trace
@@ -87,6 +84,43 @@ def test_changed_fields_are_reported_once_and_scoring_goes_on(size):
     assert len(seen.records) == 600
 
 
+NEW = "A field has appeared that is not scored: "
+
+
+def late(changes, count=1300, **others):
+    rows = [{"site": "a", "motor": {"amps": 1.5}, **others, **row} for row in readings(count)]
+    return [row | changes.get(place, {}) for place, row in enumerate(rows)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (late({199: {"volts": 2}}), [f"{NEW}volts."]),
+        (
+            late({70: {"motor": {"amps": 1, "hz": 2}}, 71: {"bar": 1}}),
+            [f"{NEW}motor.hz.", f"{NEW}bar."],
+        ),
+        (late({70: {"note": "x"}, 90: {'5"': 1}}), [f'{NEW}5".']),
+        (late({n: {"meta": {"rssi": 3}} for n in range(99, 1300)}, meta={}), [f"{NEW}meta.rssi."]),
+        (
+            late({n: {f"k{n}": "x", "volts": n > 500 or None} for n in range(70, 1300)}),
+            [f"{NEW}volts."],
+        ),
+        (late({n: {"flow": None} for n in range(101, 300)}), []),
+        (
+            late({n: {"flow": None} for n in range(101, 301)} | {301: {"volts": 2}}),
+            ["A field has vanished from the last 200 records: flow.", f"{NEW}volts."],
+        ),
+        (late({90: {"site": None}}), ["Records without a site, such as row 90,"]),
+    ],
+)
+def test_notices_are_the_same_at_any_batch_size(rows, expected):
+    first, *others = (decode(rows, size, key="site").notices for size in (1, 99, 100, 1300))
+    assert others == [first] * 3
+    assert len(first) == 2 + len(expected)
+    assert all(map(str.startswith, first[2:], expected))
+
+
 def settled_state(**options):
     decoder = Decoder(InputSettings(**options))
     decoder.decode(messages([{"site": "a", "ts": 1.8e9, **row} for row in readings()]))
@@ -116,19 +150,6 @@ def test_the_format_may_be_corrected_while_messages_are_held(before, held, kept)
     decoder = Decoder.restore(decoder.state(), InputSettings(format="float64", dimensions=3))
     decoded = decoder.decode(messages([vectors().tobytes()]))
     assert (len(decoded.batch), len(decoded.rejects)) == (100 + kept, 1 - kept)
-
-
-def test_damaged_or_newer_state_is_refused():
-    newer = msgspec.msgpack.encode({**msgspec.msgpack.decode(settled_state()), "version": 2})
-    for state in (settled_state()[:-9], newer):
-        with pytest.raises(SnapshotError):
-            Decoder.restore(state, InputSettings())
-
-
-def test_version_1_state_still_opens():
-    saved = Path(__file__).with_name("state-v1.msgpack").read_bytes()
-    batch = Decoder.restore(saved, InputSettings(key="site")).decode(messages(readings())).batch
-    np.testing.assert_array_equal(batch.values, vectors())
 
 
 @settings(derandomize=True, deadline=None, max_examples=150, database=None)

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdet.ingest.values import MAX_KEY_CHARS, to_key, to_keys, to_number, to_time, to_times
+from streamdet.ingest.values import MAX_KEY_CHARS, to_key, to_keys, to_number
+from tests.decoding.samples import to_time, to_times
 
 quick = settings(derandomize=True, deadline=None, max_examples=100, database=None)
 cells = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.binary()

@@ -16,6 +16,7 @@ from streamdet.core.records import Batch, Fields, Origin
 from streamdet.engine.engine import Engine
 from streamdet.errors import UsageError
 from streamdet.service.terminal import printable
+from streamdet.state import frame as framing
 
 
 def strict_json(value):
@@ -149,6 +150,45 @@ def test_dicts_and_frames_are_read_by_name():
         result = Detector(fields=fields).process(given_rows, explain=True)
         np.testing.assert_array_equal(result.score, expected.score)
         assert result.alerts == expected.alerts != []
+
+
+def reloaded(detector, tmp_path):
+    detector.save(tmp_path / "saved.sdet")
+    return Detector.load(tmp_path / "saved.sdet")
+
+
+def test_a_loaded_detector_knows_how_its_fields_were_named(tmp_path):
+    by_name, listed = Detector(), Detector(fields=["a"])
+    for detector in (by_name, listed):
+        detector.process([{"a": 1}])
+    with pytest.raises(UsageError, match="first record lacked b"):
+        reloaded(by_name, tmp_path).process([{"a": 1, "b": 2}])
+    with pytest.raises(UsageError, match="No time is readable"):
+        reloaded(by_name, tmp_path).process([{"a": 1}], ["foo"])
+    assert len(reloaded(listed, tmp_path).process([{"a": 1, "b": 2}]).score) == 1
+
+
+@pytest.mark.parametrize("as_model", [False, True])
+@pytest.mark.parametrize("form", ["dicts", "frame", "array"])
+def test_a_state_with_categories_goes_on(tmp_path, form, as_model):
+    rows = np.random.default_rng(0).normal(size=(3_000, 2))
+    modes = ["eco"] * 2_999 + ["never seen"]
+    fields, path = Fields(("a", "b"), ("mode",)), tmp_path / "state.sdet"
+    engine = Engine(Settings(), fields)
+    engine.process(Batch(rows[:2_900], np.arange(2_900), categories=(modes[:2_900],)))
+    path.write_bytes(framing.pack(engine.to_parts()))
+    detector = Detector(fields=["a", "b"], model=path) if as_model else Detector.load(path)
+    if as_model:
+        engine = Engine(Settings(), fields, trained=path.read_bytes())
+    rows, modes = rows[2_900:], [None] * 100 if form == "array" else modes[2_900:]
+    expected = engine.process(Batch(rows, np.arange(100), categories=(modes,)))
+    given = {
+        "dicts": [{"mode": m, "b": b, "a": a} for m, (a, b) in zip(modes, rows, strict=True)],
+        "frame": Frame({"mode": modes, "b": rows[:, 1], "a": rows[:, 0]}),
+        "array": rows,
+    }
+    np.testing.assert_array_equal(detector.process(given[form]).score, expected.score)
+    assert expected.outlier[-1] == (form != "array")
 
 
 def test_a_stray_time_is_missing_once_others_were_read():

@@ -42,9 +42,9 @@ class Whole:
     notices: str
 
 
-def read_whole(path, label=None, spelling=None, fields=None, **settings):
+def read_whole(path, label=None, decimal=None, fields=None, **settings):
     chunks = list(
-        read_file(path, InputSettings(**settings), label=label, spelling=spelling, fields=fields)
+        read_file(path, InputSettings(**settings), label=label, decimal=decimal, fields=fields)
     )
     records = [chunk.records for chunk in chunks if chunk.records]
     batches = [one.batch for one in records]

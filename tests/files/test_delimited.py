@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from streamdet.config.input import InputSettings
 from streamdet.errors import UsageError
-from streamdet.ingest.files.chunks import Spelling
 from streamdet.ingest.files.reading import read_file
 from tests.files.reading_aids import (
     HEADER,
@@ -129,7 +128,7 @@ def test_dates_that_read_both_ways_need_the_users_word(saved):
     with pytest.raises(UsageError, match=r"'11/03/2026 08:00'.*--dates day-first"):
         read_whole(path, time="timestamp")
     assert read_whole(path).times_s is None
-    whole = read_whole(path, time="timestamp", spelling=Spelling(day_first=True))
+    whole = read_whole(path, time="timestamp", dates="day-first")
     assert whole.times_s == TIMES_S[:20]
 
 
@@ -138,8 +137,8 @@ def test_commas_that_read_both_ways_need_the_users_word(saved):
     with pytest.raises(UsageError, match=r"column a.*'1,486'.*--decimal"):
         read_whole(path)
     assert read_whole(path, ignore=["a"]).values.tolist() == [[7], [5]]
-    assert read_whole(path, spelling=Spelling(",")).values[0, 0] == 1.486
-    assert read_whole(path, spelling=Spelling(".")).values[0, 0] == 1486
+    assert read_whole(path, decimal="comma").values[0, 0] == 1.486
+    assert read_whole(path, decimal="point").values[0, 0] == 1486
 
 
 @pytest.mark.parametrize(
@@ -220,7 +219,7 @@ def test_an_entity_called_total_keeps_its_last_row(saved):
 
 def test_a_column_that_starts_late_is_reported(saved):
     whole = read_whole(saved("a,b\n" + "1.5,\n2.5,\n" * 50 + "2,3\n"))
-    assert "too few of its numbers: b" in whole.notices
+    assert "appeared that is not scored: b." in whole.notices
 
 
 def test_rows_without_a_time_or_a_key_are_scored_and_pointed_out(saved):

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from streamdet.config.input import InputSettings
+from streamdet.errors import UsageError
 from streamdet.ingest.decoder import Decoder
-from streamdet.ingest.files.chunks import Spelling
 from streamdet.ingest.files.outgoing import outgoing_messages
 from tests.files.reading_aids import DEVICES, HEADER, TIMES_S, as_text, read_whole, sensor_rows
 
 
 def sent(path, label=None, **settings):
-    (outgoing,) = outgoing_messages(path, InputSettings(**settings), label, Spelling())
+    (outgoing,) = outgoing_messages(path, InputSettings(**settings), label)
     return outgoing.messages
 
 
@@ -56,5 +56,69 @@ def test_json_lines_go_as_they_are(saved):
 def test_json_records_get_keys_and_lose_their_labels(saved):
     path = saved('[{"d": {"id": 7, "y": 1}, "v": 1.5}, {"d": {"id": 8}, "v": 2}]\n{"v": \n')
     messages = sent(path, "d.y", key="d.id")
-    assert messages.keys == [b"7", b"8", None]
-    assert messages.values == [b'{"d":{"id":7},"v":1.5}', b'{"d":{"id":8},"v":2}', b'{"v":']
+    assert messages.keys == [b"7", b"8"]
+    assert messages.values == [b'{"d":{"id":7},"v":1.5}', b'{"d":{"id":8},"v":2}']
+
+
+OPENING = [{"v": n + 0.5} for n in range(100)]
+
+
+def json_lines(records):
+    return "".join(f"{r if isinstance(r, str) else json.dumps(r)}\n" for r in records)
+
+
+@pytest.mark.parametrize("role", ["ignore", "label"])
+@pytest.mark.parametrize(
+    ("name", "late", "expected"),
+    [
+        ("email", {"v": 1, "email": "a@b"}, {"v": 1}),
+        ("email", {"v": 1, "EMail": "a@b", "email": {"work": "a@b"}}, {"v": 1}),
+        ("email", {"v": 1, "email.work": "a@b", "emails": 2}, {"v": 1, "emails": 2}),
+        ("email", [{"v": 1, "email": ["a@b"]}], {"v": 1}),
+        ("user.Email", {"User": {"email": "a@b", "age": 3}}, {"User": {"age": 3}}),
+        ("to.1", {"to": ["x", "a@b", "y"]}, {"to": ["x", None, "y"]}),
+        (
+            "email",
+            {"op": "d", "before": {"v": 1, "email": "a@b"}, "after": None},
+            {"op": "d", "before": {"v": 1}, "after": None},
+        ),
+        (
+            "payload.email",
+            {"schema": {}, "payload": {"v": 1, "email": "a@b"}},
+            {"schema": {}, "payload": {"v": 1}},
+        ),
+    ],
+)
+def test_a_field_that_appears_late_is_withheld(saved, role, name, late, expected):
+    path = saved(json_lines([*OPENING, late]))
+    messages = sent(path, name) if role == "label" else sent(path, ignore=[name])
+    assert parsed(messages) == [*OPENING, expected]
+
+
+@pytest.mark.parametrize("opening", [OPENING, [{"note": "no number"}] * 3])
+@pytest.mark.parametrize("broken", ['{"v": 1, "email": "a@b', '"email: a@b"', "email=a@b"])
+def test_a_line_that_may_hold_the_field_is_not_sent(saved, opening, broken):
+    path = saved(json_lines([*opening, broken, {"email": "a@b"}]))
+    (outgoing,) = outgoing_messages(path, InputSettings(ignore=["email"]), None)
+    assert parsed(outgoing.messages) == [*opening, {}]
+    assert [reject.position for reject in outgoing.rejects] == [len(opening)]
+
+
+def test_a_table_withholds_every_letter_case_and_the_key_too(saved):
+    messages = sent(saved("email,Email,v\na@b,c@d,1.5\n"), key="email", ignore=["email"])
+    assert (parsed(messages), messages.keys) == ([{"v": 1.5}], [b"a@b"])
+
+
+def test_a_misspelt_label_sends_nothing(saved):
+    with pytest.raises(UsageError, match="did you mean label"):
+        sent(saved('{"v": 1.5, "label": 1}\n'), "labl")
+
+
+def test_json_dates_go_in_iso_8601(saved):
+    path = saved(json_lines({"at": f"3/{day}/2026 08:00", "v": 1.5} for day in (11, 13)))
+    messages = sent(path, time="at")
+    assert [record["at"][:16] for record in parsed(messages)] == [
+        "2026-03-11T08:00",
+        "2026-03-13T08:00",
+    ]
+    assert messages.timestamps_s.tolist() == [TIMES_S[0], TIMES_S[0] + 2 * 86_400]

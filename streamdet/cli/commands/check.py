@@ -12,7 +12,7 @@ def check(
     time: Time = None,
 ) -> None:
     """Test the settings, access and a sample of the topic. Changes nothing."""
-    settings = settings_from(config, brokers, topic, name, {"input.key": key, "input.time": time})
+    settings = settings_from(config, brokers, topic, name, key=key, time=time)
 
     from streamdet.offline.check.run import run_check
 

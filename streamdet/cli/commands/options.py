@@ -1,8 +1,7 @@
 """The options that several commands share."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -27,6 +26,22 @@ Key = Annotated[
     str | None, typer.Option(metavar="FIELD", help="Give each value of this field its own model.")
 ]
 Time = Annotated[str | None, typer.Option(metavar="FIELD", help="The field with the event time.")]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FIELD", help="Leave this field out. Repeat it, or use commas."),
+]
+_DOUBT_PANEL = "Where a file is ambiguous"
+Decimal = Annotated[
+    Literal["point", "comma"] | None,
+    typer.Option(help="The decimal mark, as in 1,234.", rich_help_panel=_DOUBT_PANEL),
+]
+Dates = Annotated[
+    Literal["day-first", "month-first"] | None,
+    typer.Option(help="The order in dates like 01/02/2026.", rich_help_panel=_DOUBT_PANEL),
+]
+FILE_HELP = (
+    "CSV, TSV, JSON, JSON Lines, Parquet, .npy or .npz, gzipped or not; - reads standard input."
+)
 
 
 def settings_from(
@@ -34,10 +49,13 @@ def settings_from(
     brokers: str | None = None,
     topic: str | None = None,
     name: str | None = None,
-    flags: Mapping[str, object] | None = None,
+    ignore: list[str] | None = None,
+    **of_input: str | None,
 ) -> "Settings":
-    """The settings that the shared options give, with a command's own `flags` by dotted name."""
+    """The settings that the shared options give."""
     from streamdet.config.load import load_settings
 
-    shared = {"kafka": {"bootstrap.servers": brokers}, "input.topic": topic, "name": name}
-    return load_settings(config, {**shared, **(flags or {})})
+    ignored = ignore and [name.strip() for names in ignore for name in names.split(",")]
+    section = {"topic": topic, "ignore": ignored or None, **of_input}
+    flags = {"kafka": {"bootstrap.servers": brokers}, "name": name, "input": section}
+    return load_settings(config, flags)

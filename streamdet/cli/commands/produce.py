@@ -4,25 +4,17 @@ from typing import Annotated
 
 import typer
 
-from streamdet.cli.commands.file_options import (
-    FILE_HELP,
-    Dates,
-    Decimal,
-    Ignore,
-    input_flags,
-    spelling_from,
-)
-from streamdet.cli.commands.options import Brokers, Config, Topic, settings_from
+from streamdet.cli.commands import options
 
 DEFAULT_RETENTION_S = 7 * 86_400
 OLD_TIMES = "These times are over a week old: see that the topic's retention.ms keeps them."
 
 
 def produce(
-    file: Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP)],
-    config: Config = None,
-    brokers: Brokers = None,
-    topic: Topic = None,
+    file: Annotated[str, typer.Argument(metavar="FILE", help=options.FILE_HELP)],
+    config: options.Config = None,
+    brokers: options.Brokers = None,
+    topic: options.Topic = None,
     key: Annotated[
         str | None,
         typer.Option(
@@ -35,34 +27,35 @@ def produce(
     label: Annotated[
         str | None, typer.Option(metavar="FIELD", help="A column of labels, which is not sent.")
     ] = None,
-    ignore: Ignore = None,
+    ignore: options.Ignore = None,
     partitions: Annotated[
         int, typer.Option(min=1, metavar="N", help="The partitions of a topic that is missing.")
     ] = 1,
-    decimal: Decimal = None,
-    dates: Dates = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
 ) -> None:
     """Send a file's rows to a topic as JSON."""
     from datetime import UTC, datetime
 
+    from streamdet.core.wording import counted
     from streamdet.ingest.files.outgoing import outgoing_messages
     from streamdet.kafka.client.clients import Cluster, input_topic
     from streamdet.kafka.client.produce import Sender
     from streamdet.service.logs import start_logging
     from streamdet.service.progress import Meter
 
-    flags = input_flags(key, time, ignore)
-    settings = settings_from(config, brokers, topic, flags=flags)
+    settings = options.settings_from(
+        config, brokers, topic, ignore=ignore, key=key, time=time, dates=dates
+    )
     topic = input_topic(settings)
     # Only the flag withholds fields: a job's input.ignore says what not to score.
-    reading = settings.input.model_copy(update={"ignore": flags["input.ignore"] or ()})
-    reading = reading.with_counters(None)
+    reading = settings.input.model_copy(update={} if ignore else {"ignore": ()}).with_counters(None)
     start_logging(settings)
     sender = Sender(Cluster(settings), topic, settings.kafka)
     expiry_s = datetime.now(UTC).timestamp() - DEFAULT_RETENTION_S
     is_first, unsent = True, []
     with Meter("Sending") as meter:
-        for outgoing in outgoing_messages(file, reading, label, spelling_from(decimal, dates)):
+        for outgoing in outgoing_messages(file, reading, label, decimal):
             meter.tell(outgoing.notices)
             stamps = outgoing.messages.timestamps_s
             is_old = stamps is not None and bool((stamps < expiry_s).any())
@@ -73,11 +66,10 @@ def produce(
                 meter.tell([OLD_TIMES])
             is_first = False
             sender.send(outgoing.messages)
-            unsent += [reject.position for reject in outgoing.rejects]
+            unsent += outgoing.rejects
             meter.advance(len(outgoing.messages.values), outgoing.progress)
         sent = sender.finish()
     if unsent:
-        meter.tell(
-            [f"Left out {len(unsent):,} with the wrong number of cells, from row {unsent[0]} on."]
-        )
-    meter.tell([f"Sent {sent:,} record{'s' * (sent != 1)} to {topic}."])
+        left_out = f"Left out {counted(len(unsent), 'record')} whose fields cannot be told apart"
+        meter.tell([f"{left_out}, from row {unsent[0].position} on. {unsent[0].reason}"])
+    meter.tell([f"Sent {counted(sent, 'record')} to {topic}."])

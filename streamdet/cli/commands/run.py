@@ -21,7 +21,7 @@ def run(
     ] = False,
 ) -> None:
     """Score a topic's records, and publish the outliers to the topic NAME.alerts."""
-    settings = settings_from(config, brokers, topic, name, {"input.key": key, "input.time": time})
+    settings = settings_from(config, brokers, topic, name, key=key, time=time)
 
     from streamdet.kafka.worker.worker import Worker
     from streamdet.service.logs import start_logging

@@ -5,22 +5,14 @@ from typing import Annotated
 
 import typer
 
-from streamdet.cli.commands.file_options import (
-    FILE_HELP,
-    Dates,
-    Decimal,
-    Ignore,
-    input_flags,
-    spelling_from,
-)
-from streamdet.cli.commands.options import Config, settings_from
+from streamdet.cli.commands import options
 from streamdet.errors import UsageError
 
 
 def train(
-    file: Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP)],
+    file: Annotated[str, typer.Argument(metavar="FILE", help=options.FILE_HELP)],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
-    config: Config = None,
+    config: options.Config = None,
     label: Annotated[
         str | None,
         typer.Option(
@@ -47,19 +39,19 @@ def train(
     time: Annotated[
         str | None, typer.Option(metavar="FIELD", help="The time's field, which is not scored.")
     ] = None,
-    ignore: Ignore = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
+    ignore: options.Ignore = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
 ) -> None:
     """Train a codebook on normal records, so that a job can alert from its first record."""
     if normal and classes:
         raise UsageError("Use --normal to name the normal labels, or --classes if all are normal.")
-    settings = settings_from(config, flags=input_flags(key, time, ignore))
+    settings = options.settings_from(config, ignore=ignore, key=key, time=time, dates=dates)
 
     from streamdet.core.storage import refuse_overlap
     from streamdet.ingest.files.reading import read_file
     from streamdet.offline.training.run import Request, run_training
 
     refuse_overlap([file, config], [out])
-    chunks = read_file(file, settings.input, label=label, spelling=spelling_from(decimal, dates))
+    chunks = read_file(file, settings.input, label=label, decimal=decimal)
     run_training(settings, chunks, Request(out, label, size, normal or (), classes))

@@ -5,7 +5,6 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from tokenize import TokenError
 from typing import IO
@@ -29,7 +28,7 @@ _DAMAGE = (ValueError, SyntaxError, TokenError, RuntimeError, zipfile.BadZipFile
 class _Array:
     def __init__(self, source: Source, open_stream: Callable[[], IO[bytes]]) -> None:
         self._source, self._open = source, open_stream
-        with _explained(source):
+        with source.explained(*_DAMAGE):
             self.shape, self._by_column, self.dtype = _read_header(open_stream())
         self.width = math.prod(self.shape[1:])
         if self.dtype.hasobject or self.dtype.kind == "c" or len(self.shape) not in (1, 2):
@@ -38,15 +37,12 @@ class _Array:
                 "save real numbers, one row for each record."
             )
         if self.width > MAX_FIELDS:
-            raise UsageError(
-                f"{source.name} has {self.width:,} columns, over the limit of {MAX_FIELDS:,}; "
-                "save one record a row."
-            )
+            raise source.too_wide(self.width, MAX_FIELDS)
         if min(self.shape) < 1:
-            raise UsageError(f"{source.name} has no data rows; check the export.")
+            raise source.no_rows()
 
     def blocks(self, block_rows: int) -> Iterator[list[pa.Array]]:
-        with _explained(self._source):
+        with self._source.explained(*_DAMAGE):
             stream = self._open()
             _read_header(stream)
             read = self._read_by_column if self._by_column else self._read_by_row
@@ -86,7 +82,7 @@ def npy_table(source: Source, column_names: Sequence[str]) -> Table:
 
 def npz_table(source: Source, column_names: Sequence[str]) -> Table:
     """The records are the array `X`, or the only one beside `y`, which holds labels."""
-    with _explained(source):
+    with source.explained(*_DAMAGE):
         archive = zipfile.ZipFile(source.seekable())
     members = {n.removesuffix(".npy"): n for n in archive.namelist() if n.endswith(".npy")}
     if not members:
@@ -131,14 +127,3 @@ def _table(records: _Array, labels: _Array | None, column_names: Sequence[str]) 
 def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     is_first_version = npy.read_magic(stream) == (1, 0)
     return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(stream)
-
-
-@contextmanager
-def _explained(source: Source) -> Iterator[None]:
-    with source.explained():
-        try:
-            yield
-        except UsageError:
-            raise
-        except _DAMAGE as error:
-            raise source.damaged(error) from None

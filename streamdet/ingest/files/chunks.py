@@ -1,42 +1,33 @@
-"""What reading gives, whatever the format."""
+"""What reading gives, whatever the source: records to score, and what else the user should know."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from streamdet.core.records import Batch, Fields, Ints, Origin, Reject
-from streamdet.ingest.values import to_key, to_keys, to_number
+from streamdet.core.records import Batch, Fields, Messages, Origin
+from streamdet.core.wording import listed
+from streamdet.ingest.batch import Decoded
+from streamdet.ingest.bookkeeping import LeftOut
+from streamdet.ingest.choice import Choice
+from streamdet.ingest.decoder import Decoder
+from streamdet.ingest.values import Coded, Column, to_key, to_keys, to_number
+
+_LABEL_NAMES = {"label", "labels", "class", "target"}
+_LABEL_NAMES |= {"anomaly", "is_anomaly", "outlier", "is_outlier"}
 
 
-@dataclass(frozen=True, slots=True)
-class Spelling:
-    """The user's word on what a file leaves in doubt."""
-
-    decimal_mark: str | None = None
-    day_first: bool | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Labels:
-    """Record `i` has the label `names[codes[i]]`. Numbers are in short form: 1.0 is "1"."""
-
-    codes: Ints
-    names: list[str | None]
+class Labels(Coded):
+    """Each record's label. Numbers are in short form: 1.0 is "1"."""
 
     @classmethod
-    def coded(cls, codes: Ints, names: Sequence[str | None]) -> Self:
-        return cls(codes, [label_name(name) for name in names])
-
-    @classmethod
-    def of(cls, cells: Sequence[object]) -> Self:
-        texts = to_keys(cells)
-        places = {name: place for place, name in enumerate(dict.fromkeys(texts))}
-        return cls.coded(np.fromiter(map(places.__getitem__, texts), np.int64), list(places))
-
-    def texts(self) -> list[str | None]:
-        return list(map(self.names.__getitem__, self.codes.tolist()))
+    def of(cls, cells: Column) -> Self:
+        if not isinstance(cells, Coded):
+            texts = to_keys(cells)
+            places = {name: place for place, name in enumerate(dict.fromkeys(texts))}
+            cells = Coded(np.fromiter(map(places.__getitem__, texts), np.int64), list(places))
+        return cls(cells.codes, list(map(label_name, cells.names)))
 
 
 def label_name(text: str | None) -> str | None:
@@ -59,15 +50,38 @@ class Scorable:
     origin: Origin | None = None
 
 
-@dataclass(slots=True)
 class Chunk:
-    """What became of one stretch of the input."""
+    """What became of one stretch of the input. `progress` is the share read so far, if known."""
 
-    records: Scorable | None
-    rejects: list[Reject] = field(default_factory=list)
-    skipped: int = 0
-    notices: list[str] = field(default_factory=list)
-    """Sentences for the user."""
-    origin: Origin | None = None
-    progress: float | None = None
-    """The share of the input read so far, if its size is known."""
+    def __init__(
+        self, decoded: Decoded, choice: Choice | None, origin: Origin | None, progress: float | None
+    ) -> None:
+        self.rejects, self.skipped, self.notices = decoded.rejects, decoded.skipped, decoded.notices
+        self.origin, self.progress = origin, progress
+        self.records: Scorable | None = None
+        if choice and decoded.batch:
+            labels = None if decoded.extra is None else Labels.of(decoded.extra)
+            self.records = Scorable(choice.fields, decoded.batch, labels, origin)
+        if choice and self.notices:
+            self.notices += _hints(choice, is_file=origin is None)
+
+
+def message_chunks(
+    batches: Iterable[tuple[Origin | None, Messages, float | None]],
+    new_decoder: Callable[[], Decoder],
+) -> Iterator[Chunk]:
+    """Each batch comes with its partition, which gets a decoder of its own, and the progress."""
+    decoders: dict[Origin | None, Decoder] = {}
+    for origin, messages, progress in batches:
+        decoder = decoders[origin] = decoders.get(origin) or new_decoder()
+        yield Chunk(decoder.decode(messages), decoder.choice, origin, progress)
+    for origin, decoder in decoders.items():
+        yield Chunk(decoder.finish(), decoder.choice, origin, 1.0)
+
+
+def _hints(choice: Choice, *, is_file: bool) -> Iterator[str]:
+    """What the user probably forgot to say about the input."""
+    if is_file and not choice.time and (stamps := choice.left_out_as(LeftOut.TIMESTAMP)):
+        yield f"Records are only counted; pass --time {listed(stamps[:1])} to use their times."
+    if labels := [name for name in choice.numeric if name.casefold() in _LABEL_NAMES]:
+        yield f"{listed(labels[:1])} is being scored; if it holds labels, name it in --label."

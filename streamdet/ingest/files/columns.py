@@ -1,40 +1,23 @@
-"""Gives a table's columns their meaning: numbers, names or times."""
+"""Chooses among a table's columns, and hands them to the batch builder."""
 
-import unicodedata
 from collections.abc import Iterator
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from streamdet.config.input import InputSettings
-from streamdet.core.records import Fields, Floats, Ints
-from streamdet.errors import UsageError
-from streamdet.ingest.choice import (
-    OPENING_RECORDS,
-    Choice,
-    awaited_entity,
-    choose_fields,
-    is_long_enough,
-)
-from streamdet.ingest.files.chunks import Spelling
-from streamdet.ingest.files.dates import (
-    DateReader,
-    are_serial_dates,
-    is_compact_date,
-    numbers_as_times,
-)
-from streamdet.ingest.files.numbers import (
-    POINT,
-    NumberReader,
-    is_missing,
-    is_text,
-    looks_like_number,
-)
+from streamdet.core.records import Fields
+from streamdet.core.wording import listed
+from streamdet.ingest.batch import BatchBuilder, Decoded
+from streamdet.ingest.bookkeeping import LeftOut
+from streamdet.ingest.choice import OPENING_RECORDS, awaited_entity, choose_fields, is_long_enough
+from streamdet.ingest.files import cells
+from streamdet.ingest.files.chunks import Chunk
+from streamdet.ingest.files.numbers import POINT, NumberReader, holds_numbers, looks_like_number
 from streamdet.ingest.files.source import Source
 from streamdet.ingest.files.tables import Rows, Table
-from streamdet.ingest.values import to_key
+from streamdet.ingest.times import TimeReader, is_compact_date
+from streamdet.ingest.values import Column
 
 _MOST_OPENING_CELLS = 2**21
 
@@ -47,7 +30,7 @@ class Columns:
         source: Source,
         table: Table,
         settings: InputSettings,
-        spelling: Spelling,
+        decimal: str | None,
         label: str | None,
         fields: Fields | None = None,
     ) -> None:
@@ -55,28 +38,21 @@ class Columns:
         self._rest = table.read()
         self._held: list[Rows] = []
         self.opening = opening = self._first_cells(OPENING_RECORDS)
-        self.numeric = [name for name, column in opening.items() if _holds_numbers(column)]
-        self.numbers = NumberReader(source.name, spelling.decimal_mark, table.likely_decimal_mark)
+        self.numeric = [name for name, column in opening.items() if holds_numbers(column)]
+        self.numbers = NumberReader(source.name, decimal, table.likely_decimal_mark)
         if table.label and label not in (None, table.label):
             settings = settings.model_copy(update={"ignore": (*settings.ignore, table.label)})
-        self.choice: Choice = choose_fields(
-            self._opening_records(settings),
-            settings,
-            extra=label or table.label,
-            fields=fields,
-            table=True,
-        )
+        records, label = self._opening_records(settings), label or table.label
+        self.choice = choose_fields(records, settings, extra=label, fields=fields, table=True)
+        self.times = TimeReader(settings.dates, whole=self._all_cells)
         self.are_serial_dates = False
         if time := self.choice.time:
-            where = f"the column {time} of {source.name}"
-            self._dates = DateReader(where, spelling.day_first, lambda: self._all_cells(time))
-            if time in self.numeric and all(
-                map(is_compact_date, filter(None, texts(opening[time])))
-            ):
+            self.times.study(time, first := cells.texts(opening[time]))
+            if time in self.numeric and all(map(is_compact_date, filter(None, first))):
                 self.numeric.remove(time)
             if time in self.numeric:
-                numbers = self.numbers.read({time: opening[time]})[time][0]
-                self.are_serial_dates = are_serial_dates(time, numbers)
+                days = self.numbers.read({time: opening[time]})[time][0]
+                self.are_serial_dates = cells.are_serial_dates(time, days)
 
     def rows(self) -> Iterator[Rows]:
         """Can be called once."""
@@ -90,13 +66,44 @@ class Columns:
             return float(rows.positions[-1] + 1) / self._table.total_rows
         return self._source.progress()
 
-    def times(self, rows: Rows) -> Floats | None:
-        if (name := self.choice.time) is None:
-            return None
+    def label_cells(self, name: str, column: pa.Array) -> Column:
+        if name != self.choice.time:
+            return cells.names(column)
         if name not in self.numeric:
-            return self._dates.read(rows.columns[name])
-        numbers = self.numbers.read({name: rows.columns[name]})[name][0]
-        return numbers_as_times(numbers, self.are_serial_dates)
+            return cells.dates(column)
+        numbers = self.numbers.read({name: column})[name][0]
+        return cells.serial_seconds(numbers) if self.are_serial_dates else numbers
+
+    def chunks(self) -> Iterator[Chunk]:
+        choice, builder = self.choice, BatchBuilder(self.choice, self.times)
+        notices, told = choice.description(), 0
+        if self.are_serial_dates:
+            notices.append(f"Reading {listed([choice.time or ''])} as spreadsheet serial dates.")
+        rare = choice.left_out_as(LeftOut.RARE)
+        for rows in self.rows():
+            decoded = Decoded(rejects=rows.rejects, notices=self._table.notices[told:] + notices)
+            notices, told = [], len(self._table.notices)
+            if late := [name for name in rare if _has_numbers(rows.columns[name])]:
+                builder.changes.appeared(rows.positions[0], late)
+                rare = [name for name in rare if name not in late]
+            self._read(rows, builder, decoded)
+            yield Chunk(decoded, choice, None, self.progress(rows))
+
+    def _read(self, rows: Rows, builder: BatchBuilder, decoded: Decoded) -> None:
+        scored, positions = self.choice.numeric, rows.positions
+        read = self.numbers.read({name: rows.columns[name] for name in scored})
+        values = np.array([read[name][0] for name in scored]).T.copy()
+        strays = {row: name for name in reversed(scored) for row in read[name][1]}
+        labels = {name: rows.columns[name] for name in self.choice.labels}
+        if bad := builder.refusals(values, strays):
+            decoded.rejects += (why.at(int(positions[row])) for row, why in bad.items())
+            decoded.rejects.sort(key=lambda reject: reject.position)
+            kept = np.delete(np.arange(len(values)), list(bad))
+            values, positions = values[kept], positions[kept]
+            labels = {name: column.take(kept) for name, column in labels.items()}
+        if len(values):
+            columns = {name: self.label_cells(name, column) for name, column in labels.items()}
+            builder.deliver(builder.batch(values, positions, columns), columns, decoded)
 
     def _first_cells(self, size: int) -> dict[str, pa.Array]:
         count = sum(len(rows.positions) for rows in self._held)
@@ -104,7 +111,7 @@ class Columns:
             self._held.append(rows)
             count += len(rows.positions)
         if not count:
-            raise UsageError(f"{self._source.name} has no data rows; check the export.")
+            raise self._source.no_rows()
         return {
             name: pa.concat_arrays([rows.columns[name][:size] for rows in self._held])[:size]
             for name in self._table.names
@@ -121,54 +128,15 @@ class Columns:
             records = self._as_records(self._first_cells(size))
         return records
 
-    def _as_records(self, cells: dict[str, pa.Array]) -> list[dict[str, object]]:
+    def _as_records(self, first: dict[str, pa.Array]) -> list[dict[str, object]]:
         """Doubtful spellings are guessed here, since a column may turn out not to be needed."""
-        numbers = NumberReader(self._source.name, None, POINT)
-        read = numbers.read({name: cells[name] for name in self.numeric})
-        dates = DateReader("", True, list)
-        columns = [
-            read[name][0].tolist() if name in read else [dates.respell(c) for c in texts(column)]
-            for name, column in cells.items()
-        ]
-        return [dict(zip(cells, row, strict=True)) for row in zip(*columns, strict=True)]
+        read = NumberReader("", None, POINT).read({name: first[name] for name in self.numeric})
+        columns = [read[n][0].tolist() if n in read else cells.texts(c) for n, c in first.items()]
+        return [dict(zip(first, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def _all_cells(self, name: str) -> Iterator[str]:
-        return chain.from_iterable(texts(rows.columns[name]) for rows in self._table.read())
+        return (cell for rows in self._table.read() for cell in cells.texts(rows.columns[name]))
 
 
-def texts(column: pa.Array) -> list[str]:
-    cells: list[str] = pc.utf8_trim_whitespace(_as_text(column)).fill_null("").to_pylist()
-    return cells
-
-
-def coded_names(column: pa.Array) -> tuple[Ints, list[str | None]]:
-    """The distinct names in a column, and each row's place among them."""
-    is_plain = pa.types.is_floating(column.type) or pa.types.is_binary(column.type)
-    encoded = pc.dictionary_encode(column if is_plain else _as_text(column), "encode")
-    cells = encoded.dictionary.to_pylist()
-    tidy = [unicodedata.normalize("NFC", c.strip()) if isinstance(c, str) else c for c in cells]
-    return encoded.indices.to_numpy().astype(np.int64), list(map(to_key, tidy))
-
-
-def names(column: pa.Array) -> list[str | None]:
-    codes, distinct = coded_names(column)
-    cells: list[str | None] = np.array(distinct, dtype=object)[codes].tolist()
-    return cells
-
-
-def _as_text(column: pa.Array) -> pa.Array:
-    if pa.types.is_timestamp(column.type) and column.type.tz:
-        column = column.cast(pa.timestamp(column.type.unit, "UTC"))
-    try:
-        return column.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return pa.array(list(map(to_key, column.to_pylist())), pa.string())
-
-
-def _holds_numbers(column: pa.Array) -> bool:
-    if not is_text(column):
-        kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-        return any(is_kind(column.type) for is_kind in (*kinds, pa.types.is_duration))
-    present = [cell for cell in texts(column) if not is_missing(cell)]
-    numbers = sum(map(looks_like_number, present))
-    return numbers > 0 and 2 * numbers >= len(present)
+def _has_numbers(column: pa.Array) -> bool:
+    return any(name and looks_like_number(name) for name in cells.names(column).names)

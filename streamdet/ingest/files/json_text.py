@@ -8,9 +8,12 @@ from itertools import chain
 
 import numpy as np
 
-from streamdet.core.records import Messages
+from streamdet.config.input import InputSettings
+from streamdet.core.records import Fields, Messages
 from streamdet.errors import UsageError
+from streamdet.ingest.decoder import Decoder
 from streamdet.ingest.files.source import Source
+from streamdet.ingest.formats.json_reader import JsonReader
 
 MAX_RECORD_BYTES = 2**24
 OPENING_LINES = 20
@@ -35,6 +38,20 @@ def json_messages(source: Source) -> Iterator[Messages]:
             count += len(values)
 
 
+def json_decoder(
+    source: Source, settings: InputSettings, fields: Fields | None = None, label: str | None = None
+) -> Decoder:
+    """The worker's decoder, with the whole file in which to look up the order of its dates."""
+
+    def whole(name: str) -> Iterator[object]:
+        for messages in json_messages(source):
+            yield from (
+                record.cells.get(name) for *_, record in JsonReader(settings).records(messages)
+            )
+
+    return Decoder(settings, fields, extra=label, whole=whole)
+
+
 def _records(lines: list[bytes]) -> list[bytes]:
     return [line for line in map(bytes.strip, lines) if line and not line.startswith(REMARKS)]
 
@@ -53,7 +70,8 @@ def _lines(source: Source) -> Iterator[list[bytes]]:
         lines = (pending + block).splitlines()
         pending = b"" if block.endswith((b"\n", b"\r")) else lines.pop()
         if len(pending) > MAX_RECORD_BYTES:
-            raise _too_long(source)
+            limit = f"a line of over {MAX_RECORD_BYTES >> 20} MiB"
+            raise UsageError(f"{source.name} has {limit}; save one record a line.")
         yield _records(lines)
     yield _records([pending])
 
@@ -95,9 +113,3 @@ def _documents(source: Source) -> Iterator[list[bytes]]:
 def _skip(text: str, start: int) -> int:
     found = BETWEEN_RECORDS.match(text, start)
     return found.end() if found else start
-
-
-def _too_long(source: Source) -> UsageError:
-    return UsageError(
-        f"{source.name} has a line of over {MAX_RECORD_BYTES >> 20} MiB; save one record a line."
-    )

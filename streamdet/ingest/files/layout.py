@@ -7,16 +7,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import Any
 
+from streamdet.core.wording import listed
 from streamdet.errors import UsageError
-from streamdet.ingest.files.dates import looks_like_date
 from streamdet.ingest.files.numbers import is_missing, looks_like_number
-from streamdet.ingest.refusals import listed
 from streamdet.ingest.shapes import positional_names
-
-if TYPE_CHECKING:
-    from _csv import Reader
+from streamdet.ingest.times import looks_like_date
 
 SEPARATORS = (",", "\t", ";", "|", " ")
 SAMPLE_ROWS = 200
@@ -24,6 +21,7 @@ SAMPLE_CELLS = 20_000
 """A wide file is judged on fewer rows."""
 MIN_SAMPLE_ROWS = 12
 MIN_NUMBERED_COLUMNS = 8
+_CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,7 +185,7 @@ def _names(guess: _Guess, header: _Row, file_name: str, notices: list[str]) -> l
     return list(names)
 
 
-def split_cells(text: str, separator: str) -> "Reader":
+def split_cells(text: str, separator: str) -> Any:
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
 
@@ -208,7 +206,7 @@ def _split(text: str, separator: str) -> list[_Row]:
 
 
 def _is_value(cell: str) -> bool:
-    return looks_like_number(cell) or looks_like_date(cell)
+    return looks_like_number(cell) or looks_like_date(cell) or bool(_CLOCK.match(cell))
 
 
 def _is_typed(cells: tuple[str, ...]) -> bool:

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 
 from streamdet.core.records import Bools, Floats
 from streamdet.errors import UsageError
+from streamdet.ingest.files.cells import texts
 from streamdet.ingest.values import MISSING_WORDS, to_number
 
 POINT, COMMA = ".", ","
@@ -49,17 +51,26 @@ def is_text(column: pa.Array) -> bool:
     return bool(pa.types.is_string(column.type))
 
 
+def holds_numbers(column: pa.Array) -> bool:
+    if not is_text(column):
+        kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+        return any(is_kind(column.type) for is_kind in (*kinds, pa.types.is_duration))
+    present = [cell for cell in texts(column) if not is_missing(cell)]
+    numbers = sum(map(looks_like_number, present))
+    return numbers > 0 and 2 * numbers >= len(present)
+
+
 class NumberReader:
     """Learns each column's decimal mark from the cells that can be read in only one way."""
 
     def __init__(self, file_name: str, decimal: str | None, likely: str | None) -> None:
         self._file_name = file_name
-        self._stated = decimal
+        self._stated = decimal and {"point": POINT, "comma": COMMA}[decimal]
         self._likely = likely
         self._marks: dict[str, str] = {}
 
-    def read(self, columns: Mapping[str, pa.Array]) -> dict[str, tuple[Floats, Bools | None]]:
-        """Each column's values, NaN where missing, and which cells are no numbers at all."""
+    def read(self, columns: Mapping[str, pa.Array]) -> dict[str, tuple[Floats, list[int]]]:
+        """Each column's values, NaN where missing, and the rows that hold no number at all."""
         quick = {name: self._read_plain(name, column) for name, column in columns.items()}
         if not self._stated and any(values is None for values in quick.values()):
             self._learn(columns)
@@ -68,7 +79,7 @@ class NumberReader:
                 for n, v in quick.items()
             }
         return {
-            name: self._read_untidy(name, columns[name]) if values is None else (values, None)
+            name: self._read_untidy(name, columns[name]) if values is None else (values, [])
             for name, values in quick.items()
         }
 
@@ -98,16 +109,15 @@ class NumberReader:
             if pc.any(pc.match_substring(column, POINT)).as_py():
                 return None
             column = pc.replace_substring(column, COMMA, POINT)
-        # A cast that fails is slow, so try the likely one first, on a few cells.
-        for prepare in (_as_they_are, _without_missing):
-            try:
-                _floats(prepare(column[:16]))
-                return _floats(prepare(column))
-            except pa.ArrowInvalid:
-                continue
+        with suppress(pa.ArrowInvalid):
+            _floats(column[:16])  # A cast that fails is slow, so try a few cells first.
+            return _floats(column)
+        with suppress(pa.ArrowInvalid):
+            _floats(_without_missing(column[:16]))
+            return _floats(_without_missing(column))
         return None
 
-    def _read_untidy(self, name: str, column: pa.Array) -> tuple[Floats, Bools]:
+    def _read_untidy(self, name: str, column: pa.Array) -> tuple[Floats, list[int]]:
         mark = self._mark(name) or self._settle_doubt(name, column)
         encoded = pc.dictionary_encode(pc.utf8_trim_whitespace(column.fill_null("")))
         cells = encoded.dictionary
@@ -124,7 +134,7 @@ class NumberReader:
             except ValueError:
                 stray[place] = True
         places = encoded.indices.to_numpy()
-        return values[places], stray[places]
+        return values[places], np.flatnonzero(stray[places]).tolist()
 
     def _settle_doubt(self, name: str, column: pa.Array) -> str:
         marked = _with_marks(column)
@@ -162,10 +172,6 @@ def _stored_numbers(name: str, column: pa.Array) -> Floats:
         raise UsageError(
             f"The column {name} holds {column.type}, not numbers; leave it out with --ignore."
         ) from None
-
-
-def _as_they_are(column: pa.Array) -> pa.Array:
-    return column
 
 
 def _without_missing(column: pa.Array) -> pa.Array:

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from streamdet.errors import UsageError
 from streamdet.ingest.files.source import BLOCK_BYTES, Source
 from streamdet.ingest.files.tables import Rows, Table
 
@@ -17,27 +16,23 @@ MAX_LIST_ITEMS = 2**15 + 1
 
 
 def parquet_table(source: Source) -> Table:
-    try:
+    with source.explained(pa.ArrowException):
         file = pyarrow.parquet.ParquetFile(
             source.seekable(), buffer_size=BLOCK_BYTES // 32, pre_buffer=False
         )
         opening = next(file.iter_batches(OPENING_ROWS, use_threads=False), None)
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise source.damaged(error) from None
     if opening is None:
-        raise UsageError(f"{source.name} has no data rows; check the export.")
+        raise source.no_rows()
     list_lengths: dict[str, int] = {}
     names = list(_columns(opening, list_lengths))
     batch_rows = max(BLOCK_BYTES // (8 * max(len(names), 1)), OPENING_ROWS)
 
     def read() -> Iterator[Rows]:
         start = 0
-        try:
+        with source.explained(pa.ArrowException):
             for batch in file.iter_batches(batch_rows, use_threads=False):
                 yield Rows(_columns(batch, list_lengths), np.arange(start, start + len(batch)))
                 start += len(batch)
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            raise source.damaged(error) from None
 
     return Table(names, read, file.metadata.num_rows)
 

@@ -1,20 +1,21 @@
-"""The way in: any file, as chunks of records to score."""
+"""Any file, as chunks of records to score. Its format is told from its contents, not its name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from streamdet.config.input import InputSettings
+from streamdet.config.input import MAX_FIELDS, InputSettings
 from streamdet.core.records import Fields
 from streamdet.errors import UsageError
-from streamdet.ingest.decoder import Decoder
-from streamdet.ingest.files.chunks import Chunk, Spelling
+from streamdet.ingest.files.arrays import npy_table, npz_table
+from streamdet.ingest.files.chunks import Chunk, message_chunks
 from streamdet.ingest.files.columns import Columns
-from streamdet.ingest.files.formats import open_table
-from streamdet.ingest.files.json_dates import dated_messages
-from streamdet.ingest.files.message_records import message_chunks
+from streamdet.ingest.files.delimited import delimited_table
+from streamdet.ingest.files.json_text import json_decoder, json_messages, looks_like_json
 from streamdet.ingest.files.source import Source
-from streamdet.ingest.files.table_records import table_chunks
+from streamdet.ingest.files.tables import Table
+
+PARQUET, NPY, ZIP, OLD_EXCEL = b"PAR1", b"\x93NUMPY", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 def read_file(
@@ -23,25 +24,24 @@ def read_file(
     *,
     label: str | None = None,
     fields: Fields | None = None,
-    spelling: Spelling | None = None,
+    decimal: str | None = None,
 ) -> Iterator[Chunk]:
     """`-` is standard input. Raises UsageError if the file cannot be read.
 
     `label` names a field that is handed back and never scored; in an `.npz` file it is `y` unless
-    named. `fields` replaces the automatic choice.
+    named. `fields` replaces the automatic choice. `decimal` is "point" or "comma".
     """
-    settings, spelling = for_a_file(settings), spelling or Spelling()
+    settings = for_a_file(settings)
     with ExitStack() as stack:
         source = Source(path, stack)
         if table := open_table(source, settings.columns):
-            told = 0
-            for chunk in table_chunks(Columns(source, table, settings, spelling, label, fields)):
-                chunk.notices[:0], told = table.notices[told:], len(table.notices)
-                yield chunk
-        else:
-            messages = dated_messages(source, settings.time, spelling)
-            batches = ((None, batch, source.progress()) for batch in messages)
-            yield from message_chunks(batches, lambda: Decoder(settings, fields, extra=label))
+            yield from Columns(source, table, settings, decimal, label, fields).chunks()
+            return
+        batches = ((None, batch, source.progress()) for batch in json_messages(source))
+        for chunk in message_chunks(batches, lambda: json_decoder(source, settings, fields, label)):
+            yield chunk
+            if chunk.records:
+                source.stop_rewinding()
 
 
 def for_a_file(settings: InputSettings) -> InputSettings:
@@ -50,3 +50,25 @@ def for_a_file(settings: InputSettings) -> InputSettings:
         raise UsageError("A file has no Kafka message keys; name the entity's column with --key.")
     time = None if settings.time in ("kafka", "none") else settings.time
     return settings.model_copy(update={"format": "json", "dimensions": None, "time": time})
+
+
+def open_table(source: Source, column_names: Sequence[str]) -> Table | None:
+    """None for JSON, which is read as messages. `column_names` are for columns that have none."""
+    opening = next(source.blocks(), b"")
+    if not opening.strip():
+        raise UsageError(f"{source.name} is empty; check the export.")
+    if opening.startswith(OLD_EXCEL):
+        raise UsageError(f"{source.name} is a spreadsheet; save the table as CSV.")
+    if looks_like_json(opening):
+        return None
+    if opening.startswith(PARQUET):
+        from streamdet.ingest.files.parquet import parquet_table  # slow to import
+
+        table = parquet_table(source)
+    elif opening.startswith(NPY):
+        table = npy_table(source, column_names)
+    else:
+        table = (npz_table if opening.startswith(ZIP) else delimited_table)(source, column_names)
+    if len(table.names) > 2 * MAX_FIELDS:
+        raise source.too_wide(len(table.names), 2 * MAX_FIELDS)
+    return table

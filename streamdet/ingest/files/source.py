@@ -85,16 +85,31 @@ class Source:
                 block = stream.read(BLOCK_BYTES)
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def explained(self, *damage: type[Exception]) -> Iterator[None]:
+        """`damage` are the errors by which a format's library tells of a broken file."""
+        faults: tuple[type[Exception], ...] = (
+            OSError,
+            EOFError,
+            UnicodeDecodeError,
+            zlib.error,
+            *damage,
+        )
         try:
             yield
-        except UnicodeDecodeError:
-            raise UsageError(f"{self.name} is not UTF-8 text; save it as UTF-8.") from None
-        except (OSError, EOFError, zlib.error) as error:
-            raise self.damaged(error) from None
+        except UsageError:
+            raise
+        except faults as error:
+            cause = f"is damaged or cut short ({error}); export it again"
+            if isinstance(error, UnicodeDecodeError) and not damage:
+                cause = "is not UTF-8 text; save it as UTF-8"
+            raise UsageError(f"{self.name} {cause}.") from None
 
-    def damaged(self, error: Exception) -> UsageError:
-        return UsageError(f"{self.name} is damaged or cut short ({error}); export it again.")
+    def no_rows(self) -> UsageError:
+        return UsageError(f"{self.name} has no data rows; check the export.")
+
+    def too_wide(self, columns: int, most: int) -> UsageError:
+        limit = f"over the limit of {most:,}; save one record a row"
+        return UsageError(f"{self.name} has {columns:,} columns, {limit}.")
 
     def _open(self, path: Path) -> IO[bytes]:
         return self._stack.enter_context(path.open("rb"))

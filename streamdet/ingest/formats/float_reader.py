@@ -11,6 +11,7 @@ from streamdet.ingest.formats.hints import other_format, wild_share
 from streamdet.ingest.formats.readers import Quick, Reader
 from streamdet.ingest.formats.typed import without_empty
 from streamdet.ingest.layout import Layout, Rows, spread
+from streamdet.ingest.members import Known
 from streamdet.ingest.refusals import MAX_MESSAGE_BYTES, Unusable
 from streamdet.ingest.shapes import Path, positional_names
 
@@ -58,9 +59,11 @@ class FloatReader(Reader):
                 "as Java writes it; set input.byte_order to big (or to little, to insist)."
             )
 
-    def quick(self, layout: Layout) -> Quick:
+    def quick(self, layout: Layout, known: Known) -> Quick:
         place = {n: p for p, n in enumerate(positional_names(self._width, self.settings.columns))}
-        if missing := [name for name in layout.choice.numeric if name not in place]:
+        if missing := [
+            n for n in (*layout.choice.numeric, *layout.choice.labels) if n not in place
+        ]:
             raise UsageError(f"The vectors have no field {missing[0]!r}; check input.fields.")
         columns = [place[name] for name in layout.choice.numeric]
         whole = columns == list(range(self._width))
@@ -70,7 +73,7 @@ class FloatReader(Reader):
             vectors = self._vectors(packed)
             single = len(vectors) == len(counts) and counts.all()
             places, indexes = (np.arange(len(counts)), None) if single else spread(counts)
-            labels: Any = {name: vectors[:, place[name]].tolist() for name in layout.labels}
+            labels: Any = {name: vectors[:, place[name]].tolist() for name in layout.choice.labels}
             values = vectors if whole else vectors.take(columns, axis=1)
             return without_empty(Rows(values, places, indexes, labels), counts == 0)
 

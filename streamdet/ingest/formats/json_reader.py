@@ -15,7 +15,7 @@ from streamdet.ingest.layout import Rows, concatenate
 from streamdet.ingest.refusals import MAX_DEPTH, MAX_MESSAGE_BYTES, Unusable
 from streamdet.ingest.shapes import too_deep
 
-_SLICE_BYTES = 2**17
+_SLICE_BYTES = 2**18
 """The objects parsed from this much text stay in the processor's cache until they are packed."""
 _ANY = msgspec.json.Decoder(float_hook=float)
 _BARE = re.compile(rb'((?:"(?:[^"\\]++|\\.)*+"?|[^"NI-]++|-(?!I))*+)(NaN|-?Infinity|.|\Z)', re.S)
@@ -39,21 +39,36 @@ def parse_json(value: bytes) -> Any:
 
 
 class JsonReader(Reader):
+    unread = msgspec.Raw
+
     def parse(self, value: bytes, headers: Headers | None) -> Any:
         return parse_json(value)
 
     def _quick(self, template: Template) -> Quick:
         decode = msgspec.json.Decoder(template.type, strict=False).decode
 
+        was_tidy = True
+
         def read_slice(values: list[bytes]) -> tuple[Rows | None, list[int]]:
-            def with_nulls(place: int) -> Any:
-                respelled = _with_nulls(values[place])
+            nonlocal was_tidy
+
+            def again(place: int) -> Any:
                 try:
-                    return template.blank if respelled == values[place] else decode(respelled)
+                    return decode(_with_nulls(values[place]))
                 except MISFITS:
                     return template.blank
 
-            return template.read(attempt(map(decode, values), with_nulls))
+            def respelled(place: int) -> Any:
+                is_same = _with_nulls(values[place]) == values[place]
+                return template.blank if is_same else again(place)
+
+            # Streaming parses a message with a null twice, so it pays only while there are few.
+            if template.is_plain and was_tidy:
+                rows, left = template.stream(map(decode, values), len(values), again)
+            else:
+                rows, left = template.read(attempt(map(decode, values), respelled))
+            was_tidy = not left and rows is not None and not np.isnan(rows.values[:32]).any()
+            return rows, left
 
         def read(messages: Messages) -> tuple[Rows | None, list[int]]:
             values = _within_limits(messages)

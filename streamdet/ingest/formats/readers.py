@@ -1,28 +1,32 @@
 """What every format has in common, and the formats that a Schema Registry describes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
 from streamdet.config.input import InputSettings
 from streamdet.core.records import Headers, Messages
+from streamdet.ingest.formats.hints import other_format
 from streamdet.ingest.formats.typed import Template, template_of
 from streamdet.ingest.layout import Layout, Rows
+from streamdet.ingest.members import Known
 from streamdet.ingest.refusals import MAX_MESSAGE_BYTES, Unusable
-from streamdet.ingest.shapes import Path, split
+from streamdet.ingest.shapes import Path, Record, read_record, split
 
 Registry = Callable[[bytes, Headers | None], Any]
 """Deserialises one message. Raises Unusable or RegistryUnavailable."""
 Quick = Callable[[Messages], tuple[Rows | None, list[int]]]
 """Reads the usual messages of a batch in bulk, and gives the places of the others."""
-
-
-def leave_all(messages: Messages) -> tuple[Rows | None, list[int]]:
-    return None, list(range(len(messages.values)))
+Found = tuple[int, int, Any, Record]
+"""A message's place in its batch, a record's in the message, and the record parsed and named."""
 
 
 class Reader:
     """A format. Parsing gives the plain objects that JSON would."""
+
+    unread: Any = Any
+    """The type as which the quick path passes over a member at the least cost."""
 
     def __init__(self, settings: InputSettings) -> None:
         self.settings = settings
@@ -34,6 +38,28 @@ class Reader:
         """The message's records and the path to them, as `split` gives them; or Unusable."""
         return split(self._parse_checked(value, headers))
 
+    def items_at(self, messages: Messages, place: int) -> list[Any]:
+        """A message's records, of which a tombstone has none; or Unusable."""
+        if (value := messages.values[place]) is None:
+            return []
+        return self.items(value, messages.headers[place] if messages.headers else None)[1]
+
+    def records(self, messages: Messages, places: Iterable[int] | None = None) -> Iterator[Found]:
+        """The records that can be read, for a look at them. The others are passed over."""
+        for place in range(len(messages.values)) if places is None else places:
+            with suppress(Unusable):
+                for index, item in enumerate(self.items_at(messages, place)):
+                    with suppress(Unusable):
+                        if record := read_record(item, self.settings.columns):
+                            yield place, index, item, record
+
+    def diagnosis(self, messages: Messages, place: int, unusable: Unusable) -> Unusable:
+        """Why a whole message is rejected: another format, if it seems to have one."""
+        value, headers = messages.values[place], messages.headers and messages.headers[place]
+        if value and unusable.kind not in ("limit", "format"):
+            return other_format(value, headers or None, self.settings) or unusable
+        return unusable
+
     def _parse_checked(self, value: bytes, headers: Headers | None) -> Any:
         if not value:
             raise Unusable("empty", "The message is empty.")
@@ -44,9 +70,10 @@ class Reader:
     def review(self, opening: list[bytes]) -> None:
         """Raise UsageError if the opening messages show that the settings misread them."""
 
-    def quick(self, layout: Layout) -> Quick:
-        template = template_of(layout)
-        return leave_all if template is None else self._quick(template)
+    def quick(self, layout: Layout, known: Known) -> Quick:
+        if template := template_of(layout, known, self.unread):
+            return self._quick(template)
+        return lambda messages: (None, list(range(len(messages.values))))
 
     def _quick(self, template: Template) -> Quick:
         return lambda messages: template.convert(self._documents(messages))

@@ -2,7 +2,8 @@
 
 The layout becomes a msgspec type that holds only the chosen fields. Each message is parsed by
 itself, which is no slower than parsing them joined, and lets no message complete its neighbour.
-Whatever does not fit is left for the general path, which alone rejects.
+Whatever does not fit, as a record with a member that is not `Known`, is
+left for the general path, which alone rejects.
 """
 
 import math
@@ -11,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum
 from functools import partial
 from itertools import chain, starmap
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any, cast
 
 import msgspec
@@ -19,7 +20,9 @@ import numpy as np
 from msgspec.structs import astuple
 
 from streamdet.core.records import Bools, Floats
+from streamdet.ingest.batch import empty_rows
 from streamdet.ingest.layout import Layout, Rows, spread
+from streamdet.ingest.members import Known
 from streamdet.ingest.shapes import Path
 from streamdet.ingest.values import TRUTH_WORDS
 
@@ -50,39 +53,39 @@ def attempt(results: Iterator[Any], repair: Callable[[int], Any]) -> list[Any]:
 
 
 class _Node:
-    """One object or array of the record. Its struct has the numbers first, to be packed whole."""
+    """One object or array of the record."""
 
-    def __init__(
-        self,
-        tree: Tree,
-        columns: dict[str, int],
-        labels: set[str],
-        switches: set[str],
-        width: int | None,
-    ):
+    def __init__(self, tree: Tree, path: Path, template: "Template") -> None:
+        columns, width = template.columns, None if path else template.layout.width
         positional = isinstance(next(iter(tree)), int)
-        if positional:
-            tree = {place: tree.get(place) for place in range(width or max(tree) + 1)}
-        scored = [step for step, leaf in tree.items() if isinstance(leaf, str) and leaf in columns]
-        steps = list(tree) if positional else list(dict.fromkeys([*scored, *tree]))
-        self._columns = _as_slice([columns[tree[step]] for step in scored])
-        self._numbers = _picker([n for n, step in enumerate(steps) if _is_in(tree[step], columns)])
-        self._all_numbers = len(scored) == len(steps)
-        self._pack = struct.Struct(f"{len(scored)}d").pack if scored else None
+        known = {} if positional else template.known.get(path, {})
+        steps: list[Any] = list(range(width or max(tree) + 1) if positional else known | tree)
+        leaves = [tree.get(step) for step in steps]
+        scored = {
+            n: columns[x] for n, x in enumerate(leaves) if isinstance(x, str) and x in columns
+        }
+        self._places, self._columns = _as_slice(list(scored)), _as_slice(list(scored.values()))
+        # Any other member is packed as its truth, which is quicker than leaving it out.
+        codes = "".join("d" if place in scored else "?7x" for place in range(len(steps)))
+        self._pack = struct.Struct(codes).pack if scored else None
         self._labels: dict[str, str] = {}
         self._children: dict[str, _Node] = {}
         members: list[Any] = []
-        for place, step in enumerate(steps):
-            slot, leaf = f"m{place}", tree[step]
-            member: tuple[Any, ...] = (slot, Any, None)
+        for place, (step, leaf) in enumerate(zip(steps, leaves, strict=True)):
+            slot = f"m{place}"
+            member: tuple[Any, ...] = (
+                slot,
+                template.unread if leaf is None and known else Any,
+                None,
+            )
             if isinstance(leaf, dict):
-                child = self._children[slot] = _Node(leaf, columns, labels, switches, None)
+                child = self._children[slot] = _Node(leaf, (*path, step), template)
                 member = (slot, child.type, child.blank)
-            elif leaf in switches:
+            elif leaf in template.switches:
                 member = (slot, float | bool | _SWITCH | None, math.nan)
             elif leaf in columns:
                 member = (slot, float | bool | None, math.nan)
-            elif leaf in labels:
+            elif leaf is not None:
                 self._labels[leaf] = slot
             members.append(member)
         self.type: Any = msgspec.defstruct(
@@ -90,42 +93,37 @@ class _Node:
             [member[:2] for member in members] if width else members,
             rename=None if positional else {f"m{n}": step for n, step in enumerate(steps)},
             array_like=positional,
-            forbid_unknown_fields=bool(width),
+            forbid_unknown_fields=bool(width or known),
             frozen=True,
             gc=False,
         )
         self.blank: Any = self.type(*(member[2] for member in members))
 
-    def read(self, nodes: list[Any], values: Floats, labels: dict[str, Sequence[object]]) -> None:
-        """Fill in this node's columns of `values` and `labels`, and those of its children."""
+    def fill(self, values: Floats, nodes: Iterable[Any], node_at: Callable[[int], Any]) -> None:
+        """Put this node's own numbers into `values`. One that has a null is asked for again."""
         if pack := self._pack:
 
             def with_nulls(row: int) -> bytes:
-                return np.array(self._numbers(astuple(nodes[row])), np.float64).tobytes()
+                return pack(*[math.nan if cell is None else cell for cell in astuple(node_at(row))])
 
-            rows: Iterator[Any] = map(astuple, nodes)
-            rows = rows if self._all_numbers else map(self._numbers, rows)
-            packed = b"".join(attempt(starmap(pack, rows), with_nulls))
-            values[:, self._columns] = np.frombuffer(packed).reshape(len(nodes), -1)
+            packed = b"".join(attempt(starmap(pack, map(astuple, nodes)), with_nulls))
+            values[:, self._columns] = np.frombuffer(packed).reshape(len(values), -1)[
+                :, self._places
+            ]
+
+    def read(self, nodes: list[Any], values: Floats, labels: dict[str, Sequence[object]]) -> None:
+        """Fill in this node's columns of `values` and `labels`, and those of its children."""
+        self.fill(values, nodes, nodes.__getitem__)
         for name, slot in self._labels.items():
             labels[name] = list(map(attrgetter(slot), nodes))
         for slot, child in self._children.items():
             child.read(list(map(attrgetter(slot), nodes)), values, labels)
 
 
-def _is_in(leaf: object, columns: dict[str, int]) -> bool:
-    return isinstance(leaf, str) and leaf in columns
-
-
 def _as_slice(places: list[int]) -> slice | list[int]:
     first = places[0] if places else 0
     run = places == list(range(first, first + len(places)))
     return slice(first, first + len(places)) if run else places
-
-
-def _picker(places: list[int]) -> Callable[[Any], Any]:
-    picked = _as_slice(places)
-    return itemgetter(picked) if isinstance(picked, slice) else itemgetter(*picked)
 
 
 def _tree(paths: dict[str, Path]) -> Tree:
@@ -143,18 +141,22 @@ def _tree(paths: dict[str, Path]) -> Tree:
 
 
 class Template:
-    """The type of a usual message. Raises ValueError for a layout that no struct can express."""
+    """The type of a usual message. Raises ValueError for a layout that no struct can express.
 
-    def __init__(self, layout: Layout) -> None:
-        columns = {name: column for column, name in enumerate(layout.choice.numeric)}
-        labels = set(layout.labels)
-        if labels & columns.keys() or layout.paths.keys() != labels | columns.keys():
+    `unread` is the type of the known members that hold no chosen field.
+    """
+
+    def __init__(self, layout: Layout, known: Known, unread: Any) -> None:
+        self.layout, self.known, self.unread = layout, known, unread
+        self.columns = {name: column for column, name in enumerate(layout.choice.numeric)}
+        self.switches = self.columns.keys() & layout.choice.switches
+        if not layout.paths or self.columns.keys() & layout.choice.labels:
             raise ValueError("a field has two roles, or no path")
         if layout.width and any(not isinstance(path[0], int) for path in layout.paths.values()):
             raise ValueError("a wrapped array's length would go unchecked")
-        switches = set(layout.choice.switches)
-        self._root = _Node(_tree(layout.paths), columns, labels, switches, layout.width)
-        self._layout = layout
+        self._root = _Node(_tree(layout.paths), (), self)
+        is_flat = layout.route is None and all(len(path) == 1 for path in layout.paths.values())
+        self.is_plain = is_flat and not layout.choice.labels
         self.type: Any = self._root.type
         self.blank: Any = self._root.blank
         """Stands in for a message that does not fit."""
@@ -171,9 +173,16 @@ class Template:
         convert = partial(msgspec.convert, type=self.type, strict=False)
         return self.read(attempt(map(convert, documents), lambda _: self.blank))
 
+    def stream(
+        self, parsed: Iterable[Any], count: int, message_at: Callable[[int], Any]
+    ) -> tuple[Rows | None, list[int]]:
+        """`read`, if `is_plain`. Each struct is freed as soon as it is packed, which is quicker."""
+        self._root.fill(values := np.empty((count, len(self.columns))), parsed, message_at)
+        return without_empty(Rows(values, np.arange(count), None, {}), np.zeros(count, np.bool_))
+
     def read(self, parsed: list[Any]) -> tuple[Rows | None, list[int]]:
         """The rows of the messages that fitted, and the places of those that did not."""
-        layout = self._layout
+        layout = self.layout
         left = np.zeros(len(parsed), np.bool_)
         records, messages, indexes = parsed, np.arange(len(parsed)), None
         if layout.route is not None:
@@ -191,17 +200,15 @@ class Template:
         return without_empty(Rows(values, messages, indexes, labels), left)
 
 
-def template_of(layout: Layout) -> Template | None:
+def template_of(layout: Layout, known: Known, unread: Any) -> Template | None:
     try:
-        return Template(layout)
+        return Template(layout, known, unread)
     except (ValueError, TypeError):
         return None
 
 
 def without_empty(rows: Rows, left: Bools) -> tuple[Rows, list[int]]:
     """Leave out the messages marked in `left`, and those with a record that has no value."""
-    doubtful = np.flatnonzero(np.isnan(rows.values[:, 0]))
-    if len(doubtful):
-        left[rows.messages[doubtful[np.isnan(rows.values[doubtful]).all(axis=1)]]] = True
+    left[rows.messages[empty_rows(rows.values)]] = True
     places: list[int] = np.flatnonzero(left).tolist()
     return (rows.take(np.flatnonzero(~left[rows.messages])) if places else rows), places

@@ -5,12 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamdet.core.outcomes import Incident
+from streamdet.core.wording import counted
 from streamdet.offline.backtest.quality import Quality
 from streamdet.offline.backtest.summary import Summary
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(share: float) -> str:

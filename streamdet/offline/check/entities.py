@@ -2,14 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import islice, repeat
+from itertools import islice
 
 from streamdet.core.records import Messages
 from streamdet.ingest.formats.readers import Reader
-from streamdet.ingest.refusals import Unusable
-from streamdet.ingest.shapes import Cells, read_record
 from streamdet.ingest.values import to_key
 
 KAFKA_KEY = "kafka"
@@ -53,7 +51,8 @@ def count_entities(
     found = {name: Entities(name) for name in [KAFKA_KEY, *islice(names, _MOST_CANDIDATES)]}
     records = 0
     for partition, messages in sample:
-        for cells in islice(_cells(messages, reader), _MOST_RECORDS_PER_BATCH):
+        for place, _, _, record in islice(reader.records(messages), _MOST_RECORDS_PER_BATCH):
+            cells = record.cells | {KAFKA_KEY: messages.keys and messages.keys[place]}
             records += 1
             for entities in found.values():
                 if (key := to_key(cells.get(entities.name))) is not None:
@@ -66,14 +65,3 @@ def likely_keys(found: Collection[Entities], records: int) -> list[Entities]:
     """Fields that nearly all records have, whose values vary but recur; the finest first."""
     likely = [e for e in found if e.records >= 0.9 * records and 1 < e.count <= 0.9 * e.records]
     return sorted(likely, key=lambda entities: (entities.spanning > 0, -entities.count))
-
-
-def _cells(messages: Messages, reader: Reader) -> Iterator[Cells]:
-    columns = messages.values, messages.keys or repeat(None), messages.headers or repeat(None)
-    for value, key, headers in zip(*columns, strict=False):
-        try:
-            for item in reader.items(value or b"", headers)[1]:
-                if record := read_record(item, reader.settings.columns):
-                    yield record.cells | {KAFKA_KEY: key}
-        except Unusable:
-            continue

@@ -1,16 +1,16 @@
 """A survey in words: what the job would do, and what would stop or mislead it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pydantic import ByteSize
 
 from streamdet.config.job import Settings
 from streamdet.core.records import Fields
+from streamdet.core.wording import counted, listed
 from streamdet.engine.engine import Engine, model_bytes
 from streamdet.errors import UsageError
-from streamdet.ingest.choice import Choice, by_reason, counter_advice
-from streamdet.ingest.refusals import listed
+from streamdet.ingest.choice import Choice
 from streamdet.offline.check.entities import KAFKA_KEY, Entities
 from streamdet.offline.check.survey import Survey
 
@@ -21,8 +21,8 @@ _SHOWN = 3
 _TOO_MANY_REJECTS = 0.5
 
 
-def counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
+def headed(heading: str, sentences: Iterable[str]) -> Iterator[Finding]:
+    return (("" if place else heading, sentence) for place, sentence in enumerate(sentences))
 
 
 def describe(found: Survey, settings: Settings, partitions: int) -> Iterator[Finding]:
@@ -89,9 +89,8 @@ def _fields(choice: Choice, settings: Settings) -> Iterator[Finding]:
     yield "Fields", f"{len(choice.fields.numeric):,}: {listed(choice.fields.numeric, 32)}"
     if choice.categories:
         yield "Categories", listed(choice.fields.categories)
-    for place, (why, names) in enumerate(by_reason(choice.left_out).items()):
-        yield "" if place else "Left out", f"{listed(names)}: {why}"
-    if advice := counter_advice(choice.left_out):
+    yield from headed("Left out", choice.reasons())
+    if advice := choice.counter_advice():
         yield "", advice
     unnamed = "none; records are counted" if settings.input.time == "none" else "Kafka's timestamp"
     yield "Time", choice.time or unnamed
@@ -112,8 +111,8 @@ def _keys(found: Survey) -> Iterator[Finding]:
             "nearly every sampled record has a key of its own; unless there are more entities "
             "than that, no model will warm up",
         )
-    for place, entities in enumerate(found.likely_keys[:_SHOWN]):
-        yield "" if place else "Likely keys", f"input.key: {_entities(entities)}"
+    likely = (f"input.key: {_entities(entities)}" for entities in found.likely_keys[:_SHOWN])
+    yield from headed("Likely keys", likely)
 
 
 def _entities(entities: Entities) -> str:

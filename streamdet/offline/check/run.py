@@ -6,6 +6,7 @@ import textwrap
 from contextlib import suppress
 
 from streamdet.config.job import Settings
+from streamdet.core.wording import counted
 from streamdet.engine.partition import Recipe
 from streamdet.errors import StreamdetError
 from streamdet.ingest.formats.registry import open_registry
@@ -14,7 +15,7 @@ from streamdet.kafka.client.access import check_access
 from streamdet.kafka.client.clients import Cluster, input_topic, job_name
 from streamdet.kafka.client.sample import read_sample
 from streamdet.offline.backtest.replay import read_model
-from streamdet.offline.check.findings import counted, describe, require_startable, require_usable
+from streamdet.offline.check.findings import describe, require_startable, require_usable
 from streamdet.offline.check.saved import resumes
 from streamdet.offline.check.survey import survey
 from streamdet.service.logs import start_logging

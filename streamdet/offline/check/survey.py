@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from streamdet.config.input import InputSettings
 from streamdet.core.records import Fields, Messages, Reject
-from streamdet.ingest.bookkeeping import IDENTIFIER, TEXT, WRAPPER
+from streamdet.ingest.batch import Decoded
+from streamdet.ingest.bookkeeping import LeftOut
 from streamdet.ingest.choice import Choice
-from streamdet.ingest.decoder import Decoded, Decoder, reader_for
+from streamdet.ingest.decoder import Decoder, reader_for
 from streamdet.ingest.formats.readers import Registry
 from streamdet.offline.check.entities import KAFKA_KEY, Entities, count_entities, likely_keys
 
@@ -52,15 +53,11 @@ def survey(
         found.add(decoder.finish())
         if decoder.choice is not None:
             found.choices[partition] = decoder.choice
-            for notice in decoder.choice.description:
+            for notice in decoder.choice.description():
                 del found.notices[notice]
     keys = [choice.key for choice in found.choices.values() if choice.key]
-    others = [
-        name
-        for choice in found.choices.values()
-        for name, why in choice.left_out.items()
-        if why in (TEXT, IDENTIFIER, WRAPPER)
-    ]
+    reasons = LeftOut.TEXT, LeftOut.IDENTIFIER, LeftOut.WRAPPER
+    others = [name for choice in found.choices.values() for name in choice.left_out_as(*reasons)]
     reader = reader_for(settings, registry)
     entities, records = count_entities(sample, reader, dict.fromkeys(keys + others))
     found.likely_keys = likely_keys(entities.values(), records)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamdet.core.records import Bools, Ints
+from streamdet.core.wording import listed
 from streamdet.errors import UsageError
 from streamdet.ingest.files.chunks import Labels
 from streamdet.offline.backtest.truth import Truth
@@ -16,7 +17,6 @@ _FAULT_WORD = re.compile(
     r"(abnormal|alarm|anomal|attack|bad|broken|defect|error|fail|fault|fraud|malicious|outlier)",
     re.IGNORECASE,
 )
-_MOST_LISTED = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ def assign_roles(
     if not is_normal.any():
         blank = "" if named.all() else ", or --normal '' for the records without a label"
         raise UsageError(
-            f"No record is labelled normal among {listed(names.tolist())}; name the normal label "
+            f"No record is labelled normal among {quoted(names.tolist())}; name the normal label "
             f"with --normal{blank}."
         )
     is_fault = named & ~is_normal
@@ -72,6 +72,5 @@ def _normal_names(names: list[str], counts: Ints, given: Sequence[str], field: s
     return np.array([bool(name) and not _FAULT_WORD.search(name) for name in names])
 
 
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(repr(name[:40]) for name in names[:_MOST_LISTED]) + more
+def quoted(labels: Sequence[str]) -> str:
+    return listed([repr(label[:40]) for label in labels])

@@ -8,12 +8,13 @@ import numpy as np
 
 from streamdet.config.job import Settings
 from streamdet.core.storage import replacing
+from streamdet.core.wording import counted
 from streamdet.engine.engine import Engine
 from streamdet.errors import UsageError
 from streamdet.ingest.files.chunks import Chunk
-from streamdet.offline.backtest.wording import counted, percent
+from streamdet.offline.backtest.wording import percent
 from streamdet.offline.training.examples import Examples, Sampler
-from streamdet.offline.training.labels import assign_roles, listed
+from streamdet.offline.training.labels import assign_roles, quoted
 from streamdet.offline.training.model_file import TrainedModel, check_settings, train_model
 from streamdet.service.progress import Meter
 from streamdet.service.terminal import printable, ready_kernels
@@ -95,7 +96,7 @@ def _read(chunks: Iterable[Chunk], seed: int) -> tuple[Examples, bool, list[str]
 
 
 def _share(count: int | np.integer, names: Sequence[str]) -> str:
-    return f"{counted(int(count), 'record')} labelled {listed(names)}"
+    return f"{counted(int(count), 'record')} labelled {quoted(names)}"
 
 
 def _account(
