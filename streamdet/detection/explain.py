@@ -4,17 +4,16 @@ import math
 
 import numpy as np
 
+from streamdet.detection import tuning
 from streamdet.detection.centres.scaling import unsquash
+from streamdet.detection.model import Model
+from streamdet.detection.plan import DIRECTION, MIN_CHANGE
 from streamdet.detection.runtime.arrays import Doubles, Record, copy_into, largest, multiply, total
 from streamdet.detection.runtime.jit import routine
-from streamdet.detection.runtime.layout import CATEGORY, CODEBOOK, SUBSPACE, VIEWS, VORONOI, Model
-from streamdet.detection.scoring import NO_CELL, assess
-from streamdet.detection.signals.features import DIRECTION, MIN_CHANGE
-from streamdet.detection.work import Work
+from streamdet.detection.scoring import assess
+from streamdet.detection.work import CATEGORY, CODEBOOK, NO_CELL, SUBSPACE, VIEWS, VORONOI, Work
 
 REASONS = 5
-_BULK = 4.0
-"""In scaled units, which is about three sigmas."""
 
 FINDING = np.dtype(
     [
@@ -38,21 +37,19 @@ def examine(
     rules: Doubles,
     work: Work,
     spare: Work,
-    verdict: tuple[float, int],
+    score: float,
     finding: Record,
 ) -> float:
     """Explain a suspect into `finding` and `work.shares`; return its score under the rules."""
-    score, cell = verdict
     judged = work
     if score > 1:
-        _attribute(model, work, cell)
+        _attribute(model, work)
         if plan.has_rules and _excuse(plan, rules, work, spare.row):
             # The fields that a rule excuses count as missing, and the rest are judged again.
             judged = spare
-            second_score, cell = assess(model, plan, spare)
-            score = min(score, second_score)
-            if cell != NO_CELL:
-                _attribute(model, spare, cell)
+            score = min(score, assess(model, plan, spare))
+            if spare.cell != NO_CELL:
+                _attribute(model, spare)
 
     shares = work.shares
     shares[:] = 0
@@ -73,20 +70,20 @@ def examine(
 
 
 @routine
-def _attribute(model: Model, work: Work, cell: int) -> None:
+def _attribute(model: Model, work: Work) -> None:
     """Set each column's expected value, and its sparseness where it is in the relevant subspace.
 
     The departure is from the record's cell if that shows the outlier; else from what the other
     columns imply, if a relation broke; else from the mass around the cell.
     """
-    scores, run = work.scores, model.precision.shape[1]
+    cell, scores, run = work.cell, work.scores, model.precision.shape[1]
     by_cell = scores[SUBSPACE] > min(1.0, max(scores[CODEBOOK], scores[VORONOI]))
     by_relation = scores[CODEBOOK] > min(1.0, scores[VORONOI])
     for j in range(len(work.row)):
         if by_cell:
             expected, sparseness = model.centres[cell, j], work.sparseness[j]
             # Past the edge of the bulk, the nearest centre is itself unusual; the middle is not.
-            if abs(expected) < _BULK < abs(work.scaled[j]):
+            if abs(expected) < tuning.BULK < abs(work.scaled[j]):
                 expected = 0.0
         elif by_relation:
             departure = work.whitened[j] / model.precision[j, j % run]

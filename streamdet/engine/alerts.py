@@ -10,8 +10,8 @@ from streamdet.core.outcomes import Alert, Incident, Reason, Resolution
 from streamdet.core.records import YEAR_1_S, YEAR_10000_S, Batch, Fields, Floats, Ints, Origin
 from streamdet.detection.learning.change import ADOPTED, EXPIRED, OPENED, RECOVERED
 from streamdet.detection.runtime.arrays import Record, Table
-from streamdet.detection.stream import BORROWED_MARGIN
-from streamdet.state.parts import OpenIncident
+from streamdet.detection.tuning import BORROWED_MARGIN
+from streamdet.state.head import OpenIncident
 
 _SCORE_NAMES = ("voronoi", "codebook", "subspace", "category")
 _RESOLUTIONS: dict[int, Resolution] = {

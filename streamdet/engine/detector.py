@@ -209,13 +209,13 @@ class Detector:
         head = state.read_head(parts)
         settings = validate_settings({"detector": head.detector})
         detector = cls()
-        detector._settings = _with_key(settings, head.fixed["input.key"] is not None)
+        detector._settings = _with_key(settings, head.fixed.get("input.key") is not None)
         # Version 1 has no such part, and nor has a model file or a worker's snapshot.
         facts = parts.pop(_PART, None)
         detector._facts = (
             frame.unseal_struct(facts, _Facts) if facts else _Facts(has_read_a_time=True)
         )
-        detector._fields = head.fields
+        detector._fields = head.shape.fields
         detector._choose(())
         detector._engine = Engine.resume(head, parts, detector._settings, None)
         detector._rows = detector._engine.pool.records

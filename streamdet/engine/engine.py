@@ -4,24 +4,26 @@ from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from streamdet.config.input import InputSettings
 from streamdet.config.job import Settings
 from streamdet.core.outcomes import Census, CentreMap, Outcome
 from streamdet.core.records import Batch, Fields, Floats, Origin
-from streamdet.detection.pool import ModelPool, make_plan, slot_bytes
+from streamdet.detection.plan import make_shape
+from streamdet.detection.pool import ModelPool, slot_bytes
 from streamdet.detection.runtime import jit
-from streamdet.detection.runtime.entities import SHARED
 from streamdet.detection.runtime.hashing import hash_texts
-from streamdet.detection.stream import walk
+from streamdet.detection.runtime.layout import Shape
+from streamdet.detection.walk import walk
 from streamdet.engine.alerts import Narrator
 from streamdet.errors import UsageError
 from streamdet.state import frame
-from streamdet.state import parts as state
+from streamdet.state.head import Head, fixed_settings, require_same
+from streamdet.state.parts import PoolState, read_head
 
 _NO_TIMES = np.empty(0)
-_NO_KEYS = np.empty(0, np.uint64)
-_NO_CATEGORIES = np.empty((0, 0), np.uint64)
+_NO_CATEGORIES = np.empty((1, 0), np.uint64)
 
 
 class Engine:
@@ -41,18 +43,17 @@ class Engine:
         trained: bytes | None = None,
     ) -> None:
         start = frame.unpack(trained) if trained else None
-        head = state.Head(
-            fields,
-            state.fixed_settings(settings, trained),
+        shape = make_shape(settings.detector, fields)
+        head = Head(
+            _trained_shape(start, shape, settings) if start else shape,
+            fixed_settings(settings, trained),
             settings.detector.model_dump(),
-            _trained_size(start, settings, fields) if start else settings.detector.max_centres,
             int(settings.state.max_memory) if memory_bytes is None else memory_bytes,
             {},
         )
-        self._build(head, settings, origin)
+        self._build(head, head.shape, settings, origin)
         if start:
-            self.pool.slot_from_bytes(SHARED, state.read_model(start, SHARED))
-            self.pool.refit_thresholds()
+            self._state.start_from(start)
 
     @classmethod
     def restore(
@@ -62,55 +63,66 @@ class Engine:
         origin: Origin | None = None,
         *,
         trained: bytes | None = None,
+        fields: Fields | None = None,
     ) -> Self:
-        """Continue from the latest of every part, if the models survive these settings."""
-        head = state.read_head(parts)
-        state.require_same(head.fixed, state.fixed_settings(settings, trained))
-        return cls.resume(head, parts, settings, origin)
+        """Continue from the latest of every part, if the models survive these settings.
+
+        With other `fields`, a new one warms up and the rest keep what they have learned.
+        """
+        head = read_head(parts)
+        require_same(head.fixed, fixed_settings(settings, trained))
+        return cls.resume(head, parts, settings, origin, fields)
 
     @classmethod
     def resume(
-        cls, head: state.Head, parts: Mapping[str, bytes], settings: Settings, origin: Origin | None
+        cls,
+        head: Head,
+        parts: Mapping[str, bytes],
+        settings: Settings,
+        origin: Origin | None,
+        fields: Fields | None = None,
     ) -> Self:
         """`restore`, for settings that are known to fit."""
         engine = cls.__new__(cls)
-        engine._build(head, settings, origin)
+        shape = make_shape(settings.detector, fields or head.shape.fields)
+        engine._build(head, replace(shape, cells=head.shape.cells), settings, origin)
         engine._state.load(head, parts)
-        if head.detector["alert_rate"] != settings.detector.alert_rate:
-            engine.pool.refit_thresholds()
+        if head.detector.get("alert_rate") != settings.detector.alert_rate:
+            engine.pool.refresh(thresholds=True)
             engine._state.mark_all_changed()
         head.detector = settings.detector.model_dump()
         return engine
 
-    def _build(self, head: state.Head, settings: Settings, origin: Origin | None) -> None:
-        detector = settings.detector.model_copy(update={"max_centres": head.max_centres})
-        self.fields = head.fields
-        self._keyed = settings.input.key is not None
-        self.pool = ModelPool(detector, head.fields, self._keyed, head.memory_bytes)
+    def _build(self, head: Head, shape: Shape, settings: Settings, origin: Origin | None) -> None:
+        keyed = settings.input.key is not None
+        self.fields = shape.fields
+        self.pool = ModelPool(settings.detector, shape, keyed, head.memory_bytes, head.used)
         self._head = head
-        self._state = state.PoolState(self.pool)
-        self._narrator = Narrator(detector, head.fields, origin)
+        self._state = PoolState(self.pool)
+        self._narrator = Narrator(settings.detector, shape.fields, origin)
 
     def process(self, batch: Batch, *, explain: bool = True) -> Outcome:
         """Score each record, then learn it. `explain` False builds no alerts."""
         count = len(batch.values)
         values = _plain(batch.values) if self.fields.numeric else np.zeros((count, 1))
         times_s = _NO_TIMES if batch.times_s is None else _plain(batch.times_s)
-        keys = hash_texts(batch.keys) if self._keyed and batch.keys is not None else _NO_KEYS
         categories = _NO_CATEGORIES
         if batch.categories:
             categories = np.column_stack([hash_texts(column) for column in batch.categories])
-        self._require_shapes(batch, len(times_s), len(keys))
+        self._require_shapes(batch, len(times_s), len(batch.keys or ()))
 
         scores = np.empty(count)
         alerts, incidents = [], []
-        for start, findings, events in self.pool.walk(values, times_s, keys, categories, scores):
+        for start, end, findings, events in self.pool.walk(
+            values, times_s, batch.keys, categories, scores
+        ):
             if explain and len(findings):
                 rows = start + findings["row"]
                 alerts += self._narrator.alerts(batch, rows, scores[rows], findings)
             for event in events:
-                row = start + int(event["row"])
-                incidents.append(self._narrator.incident(batch, row, event, self._head.incidents))
+                incidents.append(
+                    self._narrator.incident(batch, end - 1, event, self._head.incidents)
+                )
         return Outcome(scores, scores > 1.0, alerts, incidents)
 
     def _require_shapes(self, batch: Batch, times: int, keys: int) -> None:
@@ -127,7 +139,7 @@ class Engine:
         return self.pool.census()
 
     def centre_map(self, key: str | None = None) -> CentreMap | None:
-        return self.pool.centre_map(int(hash_texts([key])[0]))
+        return self.pool.centre_map(key)
 
     def take_changes(self) -> dict[str, bytes]:
         """The parts of the state that changed since the last call or the restore."""
@@ -151,27 +163,27 @@ def _plain(numbers: Floats) -> Floats:
     return numbers if numbers.flags.behaved else numbers.copy()
 
 
-def _trained_size(parts: Mapping[str, bytes], settings: Settings, fields: Fields) -> int:
-    head = state.read_head(parts)
-    if head.fields != fields:
+def _trained_shape(parts: Mapping[str, bytes], wanted: Shape, settings: Settings) -> Shape:
+    head, fixed = read_head(parts), fixed_settings(settings, None)
+    shape = head.shape
+    if shape.fields != wanted.fields:
         raise UsageError(
-            f"The model file scores the fields {', '.join(head.fields.numeric)}; "
+            f"The model file scores the fields {', '.join(shape.fields.numeric)}; "
             "give those, or train it again."
         )
-    wanted = state.fixed_settings(settings, None)
     for name in ("detector.lags", "the counters in detector.rules"):
-        if head.fixed[name] != wanted[name]:
-            raise UsageError(f"The model file needs {name} to be {head.fixed[name]!r}.")
-    return head.max_centres
+        if head.fixed.get(name) != fixed[name]:
+            raise UsageError(f"The model file needs {name} to be {head.fixed.get(name)!r}.")
+    return replace(wanted, cells=shape.cells)
 
 
 def trained_fields(trained: bytes) -> Fields:
-    return state.read_head(frame.unpack(trained)).fields
+    return read_head(frame.unpack(trained)).shape.fields
 
 
 def model_bytes(settings: Settings, fields: Fields) -> int:
     """The memory that one entity takes."""
-    return slot_bytes(make_plan(settings.detector, fields, keyed=True)[0])
+    return slot_bytes(make_shape(settings.detector, fields))
 
 
 def kernels_cached() -> bool:
@@ -183,4 +195,4 @@ def warm_kernels() -> None:
     settings = Settings(input=InputSettings(key="key"))
     engine = Engine(settings, Fields(("x",)), memory_bytes=2**20)
     engine.process(Batch(np.zeros((1, 1)), np.zeros(1, np.int64), keys=["a"]))
-    Engine.restore(frame.unpack(engine.to_bytes()), settings).pool.refit_thresholds()
+    Engine.restore(frame.unpack(engine.to_bytes()), settings)

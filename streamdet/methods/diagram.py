@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial import ConvexHull, KDTree, QhullError
 
 from streamdet.core.records import Bools, Floats, Ints
-from streamdet.detection.runtime.distance import distances
+from streamdet.detection.centres.distance import distances
 from streamdet.detection.runtime.jit import kernel
 from streamdet.detection.views.voronoi import share_a_face
 from streamdet.methods.neighbours import local_sets

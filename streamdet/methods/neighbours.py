@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from streamdet.core.records import Floats, Ints
+from streamdet.detection.centres.distance import distances
 from streamdet.detection.runtime.arrays import Singles
-from streamdet.detection.runtime.distance import distances
 from streamdet.detection.runtime.jit import driver, inlined
 
 _TREE_DIMENSIONS = 5

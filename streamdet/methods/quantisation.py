@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from streamdet.core.records import Floats, Ints
+from streamdet.detection.centres.distance import add_field_distances, distances
 from streamdet.detection.centres.kmeans import lloyd
 from streamdet.detection.runtime.arrays import smallest
-from streamdet.detection.runtime.distance import add_field_distances, distances
 from streamdet.detection.runtime.jit import inlined, kernel
 
 _LLOYD_ITERATIONS = 25

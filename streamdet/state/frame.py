@@ -60,7 +60,7 @@ def seal_struct(value: object) -> bytes:
 def unseal_struct(framed: bytes, kind: type[Decoded]) -> Decoded:
     try:
         return msgspec.msgpack.decode(unseal(framed), type=kind)
-    except msgspec.DecodeError as error:
+    except ValueError as error:
         raise SnapshotError(f"The saved state is not of the expected kind ({error}).") from None
 
 

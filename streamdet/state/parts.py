@@ -1,70 +1,38 @@
-"""A pool of models as snapshot parts: a head, and a part for each model."""
+"""A pool of models as snapshot parts: a head, and for each model its key and its stored arrays."""
 
 from collections.abc import Mapping
 
 import msgspec
 import numpy as np
 
-from streamdet.config.job import Settings
-from streamdet.core.records import Fields
+from streamdet.detection.model import MODEL, PARTITION
+from streamdet.detection.plan import MOST_COLUMNS
 from streamdet.detection.pool import ModelPool
-from streamdet.detection.runtime.layout import STATUS
-from streamdet.errors import IncompatibleStateError, SnapshotError
-from streamdet.state import frame
+from streamdet.detection.runtime.entities import SHARED
+from streamdet.errors import SnapshotError
+from streamdet.state import frame, version1
+from streamdet.state.consistency import require_consistent
+from streamdet.state.head import Head
+from streamdet.state.schema import Reader, damaged, schema_of, stored_bytes
 
 HEAD = "head"
-Fixed = dict[str, str | int | list[str] | None]
-
-
-class OpenIncident(msgspec.Struct, frozen=True):
-    id: str
-    key: str | None
-
-
-class Head(msgspec.Struct):
-    fields: Fields
-    fixed: Fixed
-    """The settings under which the models were learned, and whose change they do not survive."""
-    detector: dict[str, object]
-    """All detector settings, for a `Detector` that is loaded from this state."""
-    max_centres: int
-    memory_bytes: int
-    incidents: dict[int, OpenIncident]
-    partition: bytes = b""
-    used: int = 0
-    evictions: int = 0
-    hand: int = 0
-    checksums: int = 0
-    """The sum of the models' checksums, which shows a stale or missing part."""
-
-
-def fixed_settings(settings: Settings, trained: bytes | None) -> Fixed:
-    detector = settings.detector
-    return {
-        "input.key": settings.input.key,
-        "detector.method": detector.method,
-        "detector.lags": detector.lags,
-        "detector.max_centres": None if trained else detector.max_centres,
-        "detector.model (its checksum)": frame.checksum(trained) if trained else None,
-        "the counters in detector.rules": sorted(n for n, r in detector.rules.items() if r.counter),
-    }
-
-
-def require_same(saved: Fixed, current: Fixed) -> None:
-    for name, value in current.items():
-        if saved.get(name) != value:
-            raise IncompatibleStateError(
-                f"The saved models were learned with {name} as {saved.get(name)!r}, not {value!r}; "
-                "change it back, or run `streamdet reset` to start afresh."
-            )
+_BYTES_AT_ONCE = 2**22
+_MODEL_SCHEMA, _PARTITION_SCHEMA = schema_of(MODEL), schema_of(PARTITION)
 
 
 def read_head(parts: Mapping[str, bytes]) -> Head:
-    return frame.unseal_struct(_part(parts, HEAD), Head)
-
-
-def read_model(parts: Mapping[str, bytes], slot: int) -> bytes:
-    return frame.unseal(_part(parts, _model_part(slot)))
+    part = _part(parts, HEAD)
+    head = (
+        version1.read_head(part) if frame.version_of(part) == 1 else frame.unseal_struct(part, Head)
+    )
+    shape = head.shape
+    columns = len(shape.fields.numeric) * (1 + shape.lags)
+    if not (0 <= shape.lags <= 64 and 4 <= shape.cells <= 512 and columns <= MOST_COLUMNS):
+        raise damaged("its models have an impossible size")
+    if not head.hand < head.used:
+        raise damaged("its count of models is wrong")
+    _part(parts, _model_part(head.used - 1))
+    return head
 
 
 def _model_part(slot: int) -> str:
@@ -77,6 +45,12 @@ def _part(parts: Mapping[str, bytes], name: str) -> bytes:
     return parts[name]
 
 
+def _open_model_part(part: bytes) -> tuple[str | None, bytes | memoryview]:
+    if frame.version_of(part) == 1:
+        return None, frame.unseal(part)
+    return frame.unseal_struct(part, tuple[str | None, memoryview])
+
+
 class PoolState:
     """Writes a pool's changes as parts, and reads them back."""
 
@@ -84,26 +58,31 @@ class PoolState:
         self._pool = pool
         self._changed = pool.arrays.directory.changed
         self._checksums = np.zeros(len(self._changed), np.uint32)
-        self._changed[0] = True
+        self._changed[SHARED] = True
+        self._whole_bytes = pool.shape.dtype(_MODEL_SCHEMA).itemsize
 
     def changed_bytes(self) -> int:
         """An upper bound: a model that has learned nothing yet is smaller."""
-        used = self._pool.used
-        return int(np.count_nonzero(self._changed[:used])) * self._pool.slot_bytes
+        return int(np.count_nonzero(self._changed[: self._pool.used])) * self._whole_bytes
 
     def take(self, head: Head, everything: bool) -> dict[str, bytes]:
         """An evicted entity's part is replaced by that of the entity that took its slot."""
         pool, parts = self._pool, {}
         slots = np.flatnonzero(self._changed[: pool.used] | everything).tolist()
+        sizes = stored_bytes(pool.models[: pool.used], self._whole_bytes)
         for slot in slots:
-            part = parts[_model_part(slot)] = frame.seal(pool.slot_to_bytes(slot))
+            body = pool.arrays.models.data[slot, : sizes[slot]].data
+            part = parts[_model_part(slot)] = frame.seal_struct((pool.names.get(slot), body))
             self._checksums[slot] = frame.checksum(part)
         if not everything:
             self._changed[slots] = False
         ledger = pool.arrays.directory.ledger[0]
         head = msgspec.structs.replace(
             head,
-            partition=pool.arrays.partition.tobytes(),
+            shape=pool.shape,
+            model_schema=_MODEL_SCHEMA,
+            partition_schema=_PARTITION_SCHEMA,
+            partition=pool.partition.tobytes(),
             used=pool.used,
             evictions=int(ledger["evictions"]),
             hand=int(ledger["hand"]),
@@ -113,17 +92,48 @@ class PoolState:
 
     def load(self, head: Head, parts: Mapping[str, bytes]) -> None:
         pool = self._pool
-        for slot in range(head.used):
-            pool.slot_from_bytes(slot, read_model(parts, slot))
-            self._checksums[slot] = frame.checksum(parts[_model_part(slot)])
-        pool.arrays.partition[:] = np.frombuffer(head.partition, STATUS)
+        self._load_models(head, parts, head.used)
+        reader = Reader(head.partition_schema, head.shape, PARTITION, pool.shape)
+        pool.partition[:] = reader.convert(reader.unpack([head.partition]))
         pool.rebuild_directory(head.used, head.evictions, head.hand)
-        self._changed[0] = False
         if self._checksum_total() != head.checksums:
             raise SnapshotError("The saved state mixes parts of different snapshots.")
+        pool.refresh(thresholds=False)
+        require_consistent(pool, head.incidents)
+        # The next head will describe today's rows, so any others must all be written again.
+        is_current = (head.model_schema, head.shape) == (_MODEL_SCHEMA, pool.shape)
+        self._changed[: pool.used] = not is_current
+
+    def start_from(self, parts: Mapping[str, bytes]) -> None:
+        """Take a model file's shared model, without the episode that it was saved in."""
+        self._load_models(read_head(parts), parts, 1)
+        model = self._pool.models[SHARED]
+        model["in_episode"] = model["burst_records"] = model["burst_cusum"] = 0
+        self._pool.refresh(thresholds=True)
+        require_consistent(self._pool, {})
 
     def mark_all_changed(self) -> None:
         self._changed[: self._pool.used] = True
+
+    def _load_models(self, head: Head, parts: Mapping[str, bytes], count: int) -> None:
+        pool = self._pool
+        if count > len(pool.models):
+            raise damaged("it has several models and no key")
+        reader = Reader(head.model_schema, head.shape, MODEL, pool.shape)
+        step = 1 + _BYTES_AT_ONCE // max(reader.saved_dtype.itemsize, self._whole_bytes)
+        for first in range(0, count, step):
+            slots = range(first, min(first + step, count))
+            framed = [_part(parts, _model_part(slot)) for slot in slots]
+            names, bodies = zip(*map(_open_model_part, framed), strict=True)
+            self._checksums[slots] = list(map(frame.checksum, framed))
+            pool.names |= {slot: name for slot, name in zip(slots, names, strict=True) if name}
+            saved = reader.unpack(bodies)
+            if frame.version_of(parts[HEAD]) == 1:
+                version1.restart_overflowed(saved)
+            rows = reader.convert(saved)
+            data = rows.view(np.uint8).reshape(len(rows), -1)
+            for slot, row, size in zip(slots, data, stored_bytes(rows, data.shape[1]), strict=True):
+                pool.arrays.models.data[slot, :size] = row[:size]
 
     def _checksum_total(self) -> int:
         return int(self._checksums[: self._pool.used].sum(dtype=np.uint64))

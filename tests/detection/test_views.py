@@ -9,16 +9,9 @@ from scipy.spatial.distance import cdist
 
 from streamdet.config.job import Settings
 from streamdet.core.records import Batch, Fields
-from streamdet.detection.runtime.jit import kernel
-from streamdet.detection.runtime.layout import CODEBOOK, SUBSPACE, VORONOI
-from streamdet.detection.views.voronoi import REGION_MASS
-from streamdet.detection.work import open_work
+from streamdet.detection.tuning import REGION_MASS
+from streamdet.detection.work import CODEBOOK, SUBSPACE, VORONOI
 from streamdet.engine.engine import Engine
-
-
-@kernel
-def last_measures(singles, doubles, plans):
-    return open_work(singles[0], doubles[0], plans[0]).measures
 
 
 def squash(scaled):
@@ -54,10 +47,9 @@ def trial(request):
     engine.process(Batch(rows[:-1], np.arange(5_000)))
     model = engine.pool.models[0].copy()
     engine.process(Batch(rows[-1:], np.arange(1)))
-    arrays = engine.pool.arrays
     scaled = (rows[-1] - model["middle"]) * model["inverse_scale"]
     apart = np.nansum((squash(scaled) - squash(model["centres"])) ** 2, axis=1)
-    measures = last_measures(arrays.work_singles, arrays.work_doubles, arrays.plan)
+    measures = engine.pool.work["measures"][0]
     return model, scaled, np.argmin(apart + model["barred"]), measures
 
 
@@ -97,7 +89,7 @@ def test_the_subspace_measure(trial):
     pooled = model["radius"][cell] * model["pooled_variance"]
     variance = own * model["variances"][cell] + (1 - own) * pooled + model["least_variance"]
     sparseness = np.nan_to_num((scaled - model["centres"][cell]) ** 2 / variance)
-    weights = np.minimum(model["tameness"] / min(model["tameness"].max(), 1), 1)
+    weights = np.minimum(model["column_weights"] / min(model["column_weights"].max(), 1), 1)
     relevant = (weights * sparseness)[sparseness > model["sparse_from"]]
     assert measures[SUBSPACE] ** 2 == pytest.approx(np.linalg.norm(relevant), rel=1e-3)
 

@@ -118,6 +118,15 @@ def test_error_codes_poison_nothing(random):
     assert_finds(rows, recall=1)
 
 
+def test_a_field_that_decays_to_zero_poisons_nothing(random, tmp_path):
+    rows = random.normal(size=(60_000, 2))
+    rows[1_000:, 0] *= np.exp(-np.arange(59_000) / 100)
+    detector = Detector()
+    detector.process(rows)
+    detector.save(tmp_path / "model")
+    assert Detector.load(tmp_path / "model").process([[0, 30.0]]).outlier[0]
+
+
 def test_a_field_that_never_moved_and_a_stream_that_starts_idle(random):
     rows = random.normal(60, 3, size=(LENGTH, 3))
     rows[:400], rows[:, 2] = 60, 1

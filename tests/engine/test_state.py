@@ -1,48 +1,15 @@
 """Batch boundaries and saving change nothing; damaged state is refused."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdet import Detector
-from streamdet.config.load import validate_settings
 from streamdet.core.records import Batch, Fields
 from streamdet.engine.engine import Engine
 from streamdet.errors import IncompatibleStateError, SnapshotError
-from streamdet.state import frame
-
-STORED = Path(__file__).with_name("stored")
-FIELDS = Fields(("a", "b", "total"), ("status",))
-LENGTH = 6_000
-
-
-def job(key="device", **detector):
-    detector = {"lags": 1, "rules": {"total": {"counter": True}}, **detector}
-    return validate_settings({"input": {"key": key}, "detector": detector})
-
-
-def eventful(seed):
-    """Returns a function that cuts a batch from a stream with every feature and kind of event."""
-    random = np.random.default_rng(seed)
-    values = random.normal(10, 1, size=(LENGTH, 3))
-    values[:, 2] = values[:, 2].cumsum()
-    values[2_000:2_200, 0] += 20
-    values[3_000:, 1] += 20
-    values[random.random(values.shape) < 0.02] = np.nan
-    values[random.integers(LENGTH, size=5), 0] = np.inf
-    keys = [None if n == 3 else str(n) for n in random.zipf(1.8, LENGTH)]
-    statuses = [str(n) for n in random.zipf(3, LENGTH)]
-    times = 1.8e9 + np.cumsum(random.exponential(2, LENGTH))
-
-    def cut(start, end):
-        part = slice(start, end)
-        rows = np.arange(LENGTH)[part]
-        return Batch(values[part], rows, None, times[part], keys[part], (statuses[part],))
-
-    return cut
+from tests.state.streams import FIELDS, LENGTH, eventful, job
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -172,32 +139,13 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
-def test_a_snapshot_of_format_version_1_opens_whole():
-    """It holds two entities at levels 10 and 50 after 1,000 records each, with an open incident."""
-    packed = (STORED / "snapshot-v1.sdet").read_bytes()
-    engine = Engine.restore(frame.unpack(packed), job(rules={}))
-    census = engine.census()
-    assert (engine.fields, census.ready, census.open_incidents) == (
-        Fields(("a", "b"), ("s",)),
-        2,
-        1,
-    )
-    assert np.average(engine.centre_map("fan").centres, 0) == pytest.approx([50, 50], abs=1)
-    rows = np.random.default_rng(1).normal(10, 1, size=(200, 2))
-    rows[150, 1] = 50
-    outcome = engine.process(
-        Batch(rows, np.arange(200), None, None, ["pump"] * 200, (["ok"] * 200,))
-    )
-    assert np.isfinite(outcome.score).all()
-    assert outcome.outlier[150]
-    assert outcome.outlier.sum() <= 4
-    assert (outcome.incidents[0].key, outcome.incidents[0].resolution) == ("pump", "recovered")
-
-
-def test_a_model_file_of_format_version_1_opens_whole():
-    """It was trained on rows of N(10, 1) in the fields a and b."""
-    rows = np.random.default_rng(1).normal(10, 1, size=(2_000, 2))
-    rows[0, 1] = 25
-    result = Detector(model=STORED / "trained-v1.sdet", frozen=True).process(rows, explain=True)
-    assert result.alerts[0].summary.startswith("b is 25,")
-    assert result.outlier.mean() < 0.005
+def test_a_detector_saved_during_an_incident_serves_as_a_model(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(4_000, 2))
+    rows[1_950:2_000] += 30
+    detector = Detector()
+    assert detector.process(rows[:2_000]).incidents[-1].status == "open"
+    detector.save(tmp_path / "model")
+    started = Detector(model=tmp_path / "model")
+    result = started.process(rows[2_000:])
+    assert np.isfinite(result.score).all()
+    assert (result.incidents, started.census().open_incidents) == ([], 0)

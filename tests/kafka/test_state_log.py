@@ -26,20 +26,21 @@ def compacted(entries):
     return [(k, v) for place, (k, v) in enumerate(entries) if last[k] == place and v is not None]
 
 
-def test_version_1_is_still_read_and_written():
+def test_version_1_is_still_read():
     entries = [(key.encode(), value.encode()) for key, value in STORED["state"]]
     manifest, parts = StateLog(8).read(entries)
     assert msgspec.structs.replace(manifest, chunks=0, checksum=0) == MANIFEST
     assert parts == PARTS
-    assert StateLog(8).write(PARTS, MANIFEST) == entries
+    *chunks, (_, closing) = StateLog(8).write(PARTS, MANIFEST)
+    assert (chunks, closing) == (entries[:-1], entries[-1][1].replace(b"/1 ", b"/2 "))
     stamp = Stamp(950, 7, 6, Tally(930, 5))
-    assert (Commit(950, STORED["stamp"]).stamp(), stamp.text()) == (stamp, STORED["stamp"])
+    assert Commit(950, STORED["stamp"]).stamp() == Commit(950, stamp.text()).stamp() == stamp
 
 
 def test_foreign_newer_and_damaged_stamps():
     assert Commit(5, "").stamp() is Commit(5, "another tool").stamp() is None
     with pytest.raises(SnapshotError, match="newer"):
-        Commit(5, "streamdet/2 {}").stamp()
+        Commit(5, "streamdet/3 {}").stamp()
     with pytest.raises(SnapshotError, match="damaged"):
         Commit(5, STORED["stamp"][:-3]).stamp()
 

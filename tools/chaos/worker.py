@@ -13,8 +13,8 @@ from streamdet.cli import app as cli
 from streamdet.engine.partition import Partition
 from streamdet.kafka.client import clients
 from streamdet.kafka.client.group import Group
-from streamdet.kafka.worker.claim import Claim
 from streamdet.kafka.worker.state_log import StateLog
+from streamdet.kafka.worker.task import PartitionTask
 
 TRAP_FILE = Path(sys.argv.pop(1))
 has_output = False
@@ -71,14 +71,14 @@ def read(self, entries, read=StateLog.read):
     return read(self, trapped())
 
 
-def feed(self, messages, feed=Claim.feed):
+def feed(self, messages, feed=PartitionTask.feed):
     intake = feed(self, messages)
     if intake.replayed:
         spring("replaying")
     return intake
 
 
-clients.Producer, Group.commit, StateLog.read, Claim.feed = Producer, commit, read, feed
+clients.Producer, Group.commit, StateLog.read, PartitionTask.feed = Producer, commit, read, feed
 if sys.argv.pop(1) == "no-restore":
     Partition.restore = lambda _parts, *arguments: Partition(*arguments)
 faulthandler.register(signal.SIGUSR1)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from streamdet.detection.centres.distance import distances
 from streamdet.detection.runtime.arrays import Integers, Reals, copy_into, total
-from streamdet.detection.runtime.distance import distances
 from streamdet.detection.runtime.hashing import uniform
 from streamdet.detection.runtime.jit import kernel, routine
 

@@ -2,8 +2,17 @@
 
 import numpy as np
 
+from streamdet.detection import tuning
+from streamdet.detection.centres.distance import add_distances, add_field_distances, distances
 from streamdet.detection.centres.kmeans import kmeans, transposed
-from streamdet.detection.centres.scaling import squash, squash_into, unsquash
+from streamdet.detection.centres.scaling import (
+    FARTHEST,
+    LARGEST_VARIANCE,
+    Scales,
+    squash,
+    squash_into,
+    unsquash,
+)
 from streamdet.detection.runtime.arrays import (
     Integers,
     Singles,
@@ -13,17 +22,28 @@ from streamdet.detection.runtime.arrays import (
     smallest,
     total,
 )
-from streamdet.detection.runtime.distance import add_distances, add_field_distances, distances
+from streamdet.detection.runtime.declarations import derived, learned
 from streamdet.detection.runtime.jit import inlined, routine
-from streamdet.detection.runtime.layout import Model
 from streamdet.detection.work import Work
 
-_VOUCHING_SHARE, _VOUCHING_ROWS = 0.005, 2.5
+
+class Store(Scales):
+    centre_count: int = learned(high="cells")
+    centres: Singles = learned("cells", "columns", low=-4 * FARTHEST, high=4 * FARTHEST)
+    """In scaled units."""
+    weights: Singles = learned("cells", low=0, high=1e9)
+    variances: Singles = learned("cells", "columns", low=0, high=LARGEST_VARIANCE, fill=1)
+    members: Singles = learned("cells", low=0, high=1e9)
+    """The decayed count of records behind `variances`."""
+    barred: Singles = derived("cells")
+    """Infinity for a centre that is too light to be a record's cell, and otherwise 0."""
+    squashed: Singles = derived("columns", "cells")
+    """The centres again, laid out for searching."""
 
 
 @inlined
-def nearest_cell(model: Model, work: Work, missing: int) -> int:
-    """The nearest centre that is heavy enough to vouch for the record, by the values it has."""
+def nearest_cell(model: Store, work: Work, missing: int) -> int:
+    """The nearest centre that is not barred, by the values that the record has."""
     copy_into(work.distances, model.barred)
     if missing == 0:
         add_distances(work.squashed, model.squashed, work.distances)
@@ -35,10 +55,10 @@ def nearest_cell(model: Model, work: Work, missing: int) -> int:
 
 
 @routine
-def add_window(model: Model, scaled: Singles, squashed: Singles, k: int, seed: int) -> None:
+def add_window(model: Store, scaled: Singles, squashed: Singles, k: int, seed: int) -> None:
     """Run k-means on a window's sample, add its centres, and merge until the store fits."""
-    found, labels = kmeans(squashed, k, seed, 2)
-    kept, columns = model.status[0].centres, scaled.shape[1]
+    found, labels = kmeans(squashed, k, seed, tuning.LLOYD_ITERATIONS)
+    kept, columns = model.centre_count, scaled.shape[1]
     count = kept + len(found)
     centres = np.zeros((count, columns), np.float32)
     variances = np.zeros((count, columns), np.float32)
@@ -57,21 +77,29 @@ def add_window(model: Model, scaled: Singles, squashed: Singles, k: int, seed: i
             copy_into(model.variances[kept], variances[c])
             model.weights[kept], model.members[kept] = weights[c], members[c]
             kept += 1
-    model.status[0].centres = kept
+    model.centre_count = kept
     for c in range(kept, len(model.weights)):
         model.weights[c] = model.members[c] = 0
 
 
+@inlined
+def restate_centres(model: Store, j: int, ratio: float, shift: float, stretch: float) -> None:
+    """Follow a change of a column's scale."""
+    for c in range(model.centre_count):
+        model.centres[c, j] = clamp(model.centres[c, j] * ratio + shift, -FARTHEST, FARTHEST)
+        model.variances[c, j] *= stretch * stretch
+
+
 @routine
-def index_centres(model: Model) -> None:
+def index_centres(model: Store) -> None:
     """Lay the centres out for searching, and bar those that outliers alone could have made."""
     heaviest = single(0)
     for c in range(len(model.weights)):
         heaviest = max(heaviest, model.weights[c])
         for j in range(len(model.squashed)):
             model.squashed[j, c] = squash(model.centres[c, j])
-    share = min(_VOUCHING_SHARE, 0.2 / len(model.weights))
-    least = min(max(share * total(model.weights), _VOUCHING_ROWS), heaviest)
+    share = min(tuning.COUNTED_SHARE, 0.2 / len(model.weights))
+    least = min(max(share * total(model.weights), tuning.COUNTED_ROWS), heaviest)
     for c in range(len(model.weights)):
         model.barred[c] = 0 if model.weights[c] >= least else np.inf
 
@@ -79,7 +107,7 @@ def index_centres(model: Model) -> None:
 @inlined
 def _pull(value: float, centre: float) -> float:
     """A value's pull on a centre. Near values give the true mean, which keeps linear relations."""
-    reach = single(4) + abs(centre)
+    reach = single(tuning.PULL_REACH) + abs(centre)
     return clamp(value - centre, -reach, reach)  # type: ignore[no-any-return]
 
 

@@ -2,19 +2,35 @@
 
 import math
 
-from streamdet.detection.runtime.arrays import Doubles, Record, clamp, single
+from streamdet.detection import tuning
+from streamdet.detection.centres.scaling import FARTHEST, Scales
+from streamdet.detection.runtime.arrays import Doubles, Record, Singles, clamp, single
+from streamdet.detection.runtime.declarations import learned
 from streamdet.detection.runtime.jit import inlined, routine
-from streamdet.detection.runtime.layout import FARTHEST, Model
 from streamdet.detection.work import Work
 
 _STILL_REACH = FARTHEST / 2
 """Marks a column that hardly ever moves."""
-_TAMED_REACH = 2.0
-"""How far such columns may lie out in a stream where one or another of them often does."""
+
+
+class Traits(Scales):
+    step: Doubles = learned("columns", low=0, high=1e100)
+    """The smallest departure from the median, which is the resolution of a discrete column."""
+    varied: Singles = learned("columns", low=0, high=1)
+    """The share of recent windows in which the column was not constant."""
+    previous: Singles = learned("columns", low=-5, high=5)
+    motion: Singles = learned("columns", low=0, high=1e18)
+    """The decayed sum of squared steps from `previous`."""
+    energy: Singles = learned("columns", low=0, high=1e18)
+    """The decayed sum of squared values."""
+    persistence: float = learned(low=0, high=1e30)
+    novel_records: int = learned()
+    novelty: float = learned(low=0)
+    """The share of records in which a constant column moves."""
 
 
 @inlined
-def track_traits(model: Model, work: Work) -> None:
+def track_traits(model: Traits, work: Work) -> None:
     novel = 0
     for j in range(len(work.squashed)):
         value, present = clamp(work.squashed[j], single(-4), single(4)), work.present[j]
@@ -25,18 +41,18 @@ def track_traits(model: Model, work: Work) -> None:
     for j in range(len(work.squashed)):
         moved = abs(work.scaled[j]) >= single(0.5)
         novel += moved & (model.reach[j] < single(FARTHEST))
-    model.status[0].novel_records += novel > 0
+    model.novel_records += novel > 0
 
 
 @routine
-def update_novelty(status: Record, gain: float) -> None:
-    share = 0.0 if status.settling else status.novel_records / status.in_window
-    status.novelty += gain * (share - status.novelty)
-    status.novel_records = 0
+def update_novelty(model: Traits, gain: float) -> None:
+    share = 0.0 if model.settling else model.novel_records / model.in_window
+    model.novelty += gain * (share - model.novelty)
+    model.novel_records = 0
 
 
 @routine
-def take_persistence(model: Model, j: int, gain: float) -> tuple[float, float]:
+def take_persistence(model: Traits, j: int, gain: float) -> tuple[float, float]:
     """The records that count as one independent value, and the variance not yet seen.
 
     A column that moves slowly has shown few independent values, and so little of its range. The
@@ -45,13 +61,14 @@ def take_persistence(model: Model, j: int, gain: float) -> tuple[float, float]:
     persistence = 4 * model.energy[j] / (model.motion[j] + 1e-6)  # 2 for independent values
     model.motion[j] *= 1 - gain
     model.energy[j] *= 1 - gain
-    lifetime = min(model.status[0].age, 20_000) + 1
-    return max(persistence, 1.0), 70 * (clamp(persistence - 4, 0.0, lifetime) / lifetime)
+    lifetime = min(model.age, tuning.OLDEST_LIFETIME) + 1
+    unseen = tuning.UNSEEN_VARIANCE * (clamp(persistence - 4, 0.0, lifetime) / lifetime)
+    return max(persistence, 1.0), unseen
 
 
 @routine
 def take_resolution(
-    model: Model, plan: Record, j: int, sample: Doubles, median: float, gain: float
+    model: Traits, plan: Record, j: int, sample: Doubles, median: float, gain: float
 ) -> tuple[float, float]:
     """A discrete column's step, and the variance in steps that rounding may account for.
 
@@ -68,42 +85,42 @@ def take_resolution(
         model.step[j] = min(step, 2 * model.step[j]) if model.step[j] else step
     once = min(gain, 0.05)
     resolution = model.step[j] * clamp((model.varied[j] - once) / 0.15, 0.0, 1.0)
-    if is_full_of_rare_moves(model.status[0], plan):  # then so are rare combinations of levels
-        return resolution, 0.3
-    return resolution, clamp(3 * (0.25 - differing / len(sample)), 0.005, 0.3)
+    least, most = tuning.ROUNDING_VARIANCE
+    if is_full_of_rare_moves(model, plan):  # then so are rare combinations of levels
+        return resolution, most
+    return resolution, clamp(3 * (0.25 - differing / len(sample)), least, most)
 
 
 @routine
-def presumed_step(model: Model, plan: Record, j: int) -> float:
+def presumed_step(model: Traits, plan: Record, j: int) -> float:
     """For a column that has not moved yet: 1 for a count or a flag, else 1% of its value.
 
     That shrinks away as the column stays still for longer than `alert_rate` can explain.
     """
     middle = model.middle[j]
     step = 1.0 if middle == math.floor(middle) else abs(middle) / 100
-    return float(step / max(3 * plan.alert_rate * model.status[0].age, 1.0) ** 2)
+    return float(step / max(3 * plan.alert_rate * model.age, 1.0) ** 2)
 
 
 @routine
-def set_reach(model: Model, plan: Record, j: int, resolution: float) -> None:
+def set_reach(model: Traits, plan: Record, j: int, resolution: float) -> None:
     """A move in a constant column is extreme, unless the stream is full of such columns, as
     one-hot data is, and their moves outnumber the alerts allowed."""
-    status = model.status[0]
     model.reach[j] = FARTHEST
-    if model.scale[j] <= resolution and model.varied[j] < 0.2:
+    if model.scale[j] <= resolution and model.varied[j] < tuning.STILL_SHARE:
         model.reach[j] = _STILL_REACH
-        if is_full_of_rare_moves(status, plan):
-            model.reach[j] = _TAMED_REACH
+        if is_full_of_rare_moves(model, plan):
+            model.reach[j] = tuning.TAMED_REACH
             model.least_variance[j] = max(model.least_variance[j], 1.0)
 
 
 @inlined
-def is_full_of_rare_moves(status: Record, plan: Record) -> bool:
-    return bool(status.novelty > max(plan.alert_rate, 2.5 / min(status.age, 10_000)))
+def is_full_of_rare_moves(model: Traits, plan: Record) -> bool:
+    return bool(model.novelty > max(plan.alert_rate, 2.5 / min(model.age, 10_000)))
 
 
 @inlined
-def is_discrete(model: Model, j: int) -> bool:
+def is_discrete(model: Traits, j: int) -> bool:
     # Few samples of a continuous column leave steps between them too.
-    least_step = max(0.03, 16 / model.status[0].evidence)
+    least_step = max(tuning.DISCRETE_STEP, 16 / model.evidence)
     return bool(model.step[j] * model.inverse_scale[j] > least_step or model.reach[j] < FARTHEST)

@@ -8,48 +8,36 @@ import math
 
 import numpy as np
 
+from streamdet.detection import tuning
+from streamdet.detection.centres.traits import Traits
 from streamdet.detection.runtime.arrays import (
     Record,
     Singles,
-    Table,
     clamp,
     multiply,
     quantile,
     total,
 )
-from streamdet.detection.runtime.jit import inlined, kernel, routine
-from streamdet.detection.runtime.layout import (
-    CODEBOOK,
-    MEASURES,
-    READY,
-    SCORE_BINS,
-    SUBSPACE,
-    TAILS,
-    VIEWS,
-    VORONOI,
-    Model,
-    Rows,
-    open_model,
-)
-from streamdet.detection.work import Work
+from streamdet.detection.runtime.declarations import learned
+from streamdet.detection.runtime.jit import inlined, routine
+from streamdet.detection.work import CODEBOOK, MEASURES, SUBSPACE, TAILS, VIEWS, VORONOI, Work
 
-_MEDIAN_PLACE = 8.0
-_KNEE_PLACE = 17.7
-"""Two spreads above the median. Scores below it ignore the threshold, whose noise would blur
-their ranking."""
-_TAIL_RECORDS = 32.0
-_PERSISTENCE_A_RECORD = 30.0
-"""In a slow signal the highest scores come in runs, so the tail is fitted to more of them."""
-_GAUSSIAN_WIDTH = 2.5
-_GROSS_SCORE = 1.5
-_UNUSED_VIEW_SHARE = 0.3
+_BINS = 128
+
+
+class Calibration(Traits):
+    typical: Singles = learned(MEASURES, low=0, high=1e18)
+    spread: Singles = learned(MEASURES, low=0, high=1e18)
+    threshold: Singles = learned(VIEWS, low=0, high=1e6)
+    tail_width: Singles = learned(VIEWS, low=0, high=1e6)
+    score_counts: Singles = learned(VIEWS, _BINS, low=0, high=1e18)
 
 
 @inlined
-def place(status: Record, plan: Record, measures: Singles, view: int) -> float:
-    spreads = (measures[view] - status.typical[view]) / status.spread[view]
+def place(model: Calibration, plan: Record, measures: Singles, view: int) -> float:
+    spreads = (measures[view] - model.typical[view]) / model.spread[view]
     if view == VORONOI:
-        tails = (measures[TAILS] - status.typical[TAILS]) / status.spread[TAILS]
+        tails = (measures[TAILS] - model.typical[TAILS]) / model.spread[TAILS]
         spreads = (spreads + plan.tail_weight * tails) / (1 + plan.tail_weight)
     return _place(spreads)
 
@@ -57,38 +45,38 @@ def place(status: Record, plan: Record, measures: Singles, view: int) -> float:
 @inlined
 def _place(spreads: float) -> float:
     if spreads <= 0:
-        return float(_MEDIAN_PLACE / (1 - spreads / 2))
-    return _MEDIAN_PLACE + 24 * math.log(1 + spreads / 4)
+        return float(tuning.MEDIAN_PLACE / (1 - spreads / 2))
+    return tuning.MEDIAN_PLACE + 24 * math.log(1 + spreads / 4)
 
 
 @inlined
-def score(status: Record, place: float, view: int) -> float:
+def score(model: Calibration, place: float, view: int) -> float:
     """Above 1, a score of s is about as rare as the view's alert rate to the power s."""
-    threshold = float(status.threshold[view])
+    threshold = float(model.threshold[view])
     if place > threshold:
-        return 1 + (place - threshold) / float(status.tail_width[view])
-    knee = min(_KNEE_PLACE, 0.85 * threshold)
+        return 1 + (place - threshold) / float(model.tail_width[view])
+    knee = min(tuning.KNEE_PLACE, 0.85 * threshold)
     if place > knee:
         return 0.5 + 0.5 * (place - knee) / (threshold - knee)
     return 0.5 * place / knee
 
 
 @inlined
-def count_place(model: Model, place: float, view: int) -> None:
-    model.score_counts[view, min(int(place), SCORE_BINS - 1)] += 1
+def count_place(model: Calibration, place: float, view: int) -> None:
+    model.score_counts[view, int(place) if place < _BINS else _BINS - 1] += 1
 
 
 @inlined
-def count_record(model: Model, work: Work) -> None:
+def count_record(model: Calibration, work: Work) -> None:
     count_place(model, work.places[CODEBOOK], CODEBOOK)
     count_place(model, work.places[SUBSPACE], SUBSPACE)
     # The Voronoi view cannot tell gross outliers from a small mode, but the other two can.
-    if max(work.scores[CODEBOOK], work.scores[SUBSPACE]) < _GROSS_SCORE:
+    if max(work.scores[CODEBOOK], work.scores[SUBSPACE]) < tuning.GROSS_SCORE:
         count_place(model, work.places[VORONOI], VORONOI)
 
 
 @routine
-def fit_typical(status: Record, measures: Singles, gain: float) -> None:
+def fit_typical(model: Calibration, measures: Singles, gain: float) -> None:
     values = np.empty(len(measures))
     for m in range(MEASURES):
         for i in range(len(measures)):
@@ -97,39 +85,30 @@ def fit_typical(status: Record, measures: Singles, gain: float) -> None:
         # A young model's measures still shift from window to window, which shows in wide rows.
         spread = max(quantile(values, 0.85) - median, 0.1, 0.25 * median * min(gain, 0.5))
         # One wild window must not numb the model for long.
-        most = math.inf if gain == 1 else 2 * status.spread[m]
-        status.typical[m] += gain * min(median - status.typical[m], most)
-        status.spread[m] += gain * min(spread - status.spread[m], most)
+        most = math.inf if gain == 1 else 2 * model.spread[m]
+        model.typical[m] += gain * min(median - model.typical[m], most)
+        model.spread[m] += gain * min(spread - model.spread[m], most)
 
 
 @inlined
 def remembered_records(plan: Record) -> float:
     """Enough records to count a few dozen alerts in, but few enough for single precision."""
-    return float(clamp(64.0 / plan.alert_rate, 8192.0, 2.0**23))
+    return float(clamp(tuning.REMEMBERED_ALERTS / plan.alert_rate, 8192.0, 2.0**23))
 
 
 @routine
-def limit_counts(model: Model, records: float) -> None:
+def limit_counts(model: Calibration, records: float) -> None:
     """Decay the histograms to this many records."""
     for view in range(VIEWS):
         counts = model.score_counts[view]
         multiply(counts, min(1.0, records / max(total(counts), 1.0)))
 
 
-@kernel
-def refit_thresholds(rows: Rows, plans: Table, used: int) -> None:
-    """Apply a new alert rate or method to every calibrated model."""
-    for slot in range(used):
-        if rows.statuses[slot].windows >= READY:
-            fit_thresholds(open_model(rows, slot), plans[0])
-
-
 @routine
-def fit_thresholds(model: Model, plan: Record) -> None:
-    status = model.status[0]
-    alike = max(status.persistence / _PERSISTENCE_A_RECORD, 1.0)
+def fit_thresholds(model: Calibration, plan: Record) -> None:
+    alike = max(model.persistence / tuning.PERSISTENCE_A_RECORD, 1.0)
     for view in range(VIEWS):
-        rate = plan.alert_rate * (plan.view_shares[view] or _UNUSED_VIEW_SHARE)
+        rate = plan.alert_rate * (plan.view_shares[view] or tuning.UNUSED_VIEW_SHARE)
         counts = model.score_counts[view]
         if view == VORONOI:  # a small but regular mode is far from the mass, and must count
             threshold, width = _fit_tail(counts, rate, alike)
@@ -137,11 +116,9 @@ def fit_thresholds(model: Model, plan: Record) -> None:
             threshold, width = _fit_tail(counts[: _first_beyond_gap(counts, rate)], rate, alike)
             # These measures are in sigmas. However alike the records, a few sigmas are no outlier.
             sigmas = math.sqrt(-2 * math.log(rate)) - 0.7
-            threshold = max(
-                threshold, _place((sigmas - status.typical[view]) / status.spread[view])
-            )
-        status.threshold[view] = threshold
-        status.tail_width[view] = width * max(-math.log(rate), 6.0)
+            threshold = max(threshold, _place((sigmas - model.typical[view]) / model.spread[view]))
+        model.threshold[view] = threshold
+        model.tail_width[view] = width * max(-math.log(rate), 6.0)
 
 
 @routine
@@ -162,7 +139,7 @@ def _first_beyond_gap(counts: Singles, rate: float) -> int:
         stretch = int(5 + 4 * math.log(max(beyond / max(13 * records * rate, 1.0), 1.0)))
         if _is_gap(counts[:b], stretch, beyond):
             width = _top(counts[:b], records / 20)[1] / (records / 20)
-            if _is_gap(counts[:b], int(stretch * max(width / _GAUSSIAN_WIDTH, 1.0)), beyond):
+            if _is_gap(counts[:b], int(stretch * max(width / tuning.GAUSSIAN_WIDTH, 1.0)), beyond):
                 first = b
     return first
 
@@ -181,18 +158,18 @@ def _fit_tail(counts: Singles, rate: float, alike: float) -> tuple[float, float]
     """
     records = max(total(counts), 1.0)
     allowed = records * rate
-    highest = max(min(_TAIL_RECORDS * alike, records / 4), allowed)
+    highest = max(min(tuning.TAIL_RECORDS * alike, records / 4), allowed)
     anchor, excess = _top(counts, highest)
     width = max((excess + 12) / (highest + 4), 1.0)  # as if four more had passed it by 3 places
     # A fit that reaches into the bulk overstates the far tail.
-    slope = min(width, 2 * _GAUSSIAN_WIDTH) if highest > records / 20 else width
+    slope = min(width, 2 * tuning.GAUSSIAN_WIDTH) if highest > records / 20 else width
     threshold = anchor + (1 + 0.5 / math.sqrt(highest)) * slope * math.log(highest / allowed)
     if allowed >= 4:
         counted, _ = _top(counts, allowed)
         b = min(int(counted), len(counts) - 1)
         # A crowded bin may be one repeated value, all of which would be flagged.
         threshold = max(threshold, b + 1.0 if counts[b] > 3 * allowed else counted)
-    return clamp(threshold, _MEDIAN_PLACE + 1, math.inf), width
+    return clamp(threshold, tuning.MEDIAN_PLACE + 1, math.inf), width
 
 
 @routine

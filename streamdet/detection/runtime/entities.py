@@ -9,28 +9,44 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamdet.detection.runtime.arrays import Integers, Record, Table
+from streamdet.detection import tuning
+from streamdet.detection.runtime.arrays import Hashes, Integers, Table
+from streamdet.detection.runtime.declarations import stored
 from streamdet.detection.runtime.jit import driver, inlined
 
 SHARED = 0
-ESTABLISHED_RECORDS = 8
-_ESTABLISHED_SHARE = 0.9
 _CHAIN, _NEWER, _OLDER = range(3)
 
 LEDGER = np.dtype([("used", "<i8"), ("established", "<i8"), ("evictions", "<i8"), ("hand", "<i8")])
 
 
+class Entity:
+    key: np.uint64 = stored()
+    """The hash of the entity's name."""
+    records: int = stored()
+    first_seen: int = stored()
+    last_seen: int = stored()
+    """By the partition's count of records; the next two are by its clock."""
+    first_seen_s: float = stored()
+    last_seen_s: float = stored()
+    borrowed_flags: int = stored()
+
+
 class Directory(NamedTuple):
-    """Derived from the statuses, apart from the ledger."""
+    """Derived from the models, apart from the ledger."""
 
     ledger: Table
     buckets: NDArray[np.int32]
     links: NDArray[np.int32]
     """(capacity + 2, 3). The last two rows head the probation and the established queue."""
+    keys: Hashes
+    established: NDArray[np.bool_]
     changed: NDArray[np.bool_]
+    named: NDArray[np.bool_]
+    """Whether the pool has the entity's name as text."""
 
 
-BYTES_PER_SLOT = 2 * 4 + 3 * 4 + 1
+BYTES_PER_SLOT = 2 * 4 + 3 * 4 + 8 + 3
 
 
 def allocate_directory(capacity: int) -> Directory:
@@ -38,21 +54,22 @@ def allocate_directory(capacity: int) -> Directory:
     ledger["used"] = 1
     links = np.zeros((capacity + 2, 3), np.int32)
     links[capacity], links[capacity + 1] = capacity, capacity + 1
-    return Directory(ledger, np.zeros(2 * capacity, np.int32), links, np.zeros(capacity, np.bool_))
+    buckets, keys = np.zeros(2 * capacity, np.int32), np.zeros(capacity, np.uint64)
+    return Directory(ledger, buckets, links, keys, *np.zeros((3, capacity), np.bool_))
 
 
 @driver
-def enter_all(directory: Directory, statuses: Table, slots: Integers) -> None:
-    """Rebuild the directory from restored statuses, given the least recently used slot first."""
+def enter_all(directory: Directory, slots: Integers) -> None:
+    """Rebuild the directory from restored models, given the least recently used slot first."""
     for slot in slots:
-        enter(directory, statuses[slot], slot)
+        enter(directory, slot)
 
 
 @inlined
-def find(directory: Directory, statuses: Table, key: np.uint64) -> int:
+def find(directory: Directory, key: np.uint64) -> int:
     """The entity's slot, or SHARED if it has none."""
     slot = int(directory.buckets[bucket_of(directory, key)])
-    while slot != SHARED and statuses[slot].key != key:
+    while slot != SHARED and directory.keys[slot] != key:
         slot = directory.links[slot, _CHAIN]
     return slot
 
@@ -64,21 +81,21 @@ def vacancy(directory: Directory) -> int:
     if ledger.used < capacity:
         ledger.used += 1
         return int(ledger.used - 1)
-    crowded = ledger.established > _ESTABLISHED_SHARE * (capacity - 1)
+    crowded = ledger.established > tuning.ESTABLISHED_SHARE * (capacity - 1)
     return int(directory.links[capacity + crowded, _NEWER])
 
 
 @inlined
-def enter(directory: Directory, status: Record, slot: int) -> None:
-    bucket = bucket_of(directory, status.key)
+def enter(directory: Directory, slot: int) -> None:
+    bucket = bucket_of(directory, directory.keys[slot])
     directory.links[slot, _CHAIN] = directory.buckets[bucket]
     directory.buckets[bucket] = slot
-    enqueue(directory, status, slot)
+    enqueue(directory, slot)
 
 
 @inlined
-def remove(directory: Directory, status: Record, slot: int) -> None:
-    links, bucket = directory.links, bucket_of(directory, status.key)
+def remove(directory: Directory, slot: int) -> None:
+    links, bucket = directory.links, bucket_of(directory, directory.keys[slot])
     before = directory.buckets[bucket]
     if before == slot:
         directory.buckets[bucket] = links[slot, _CHAIN]
@@ -86,12 +103,12 @@ def remove(directory: Directory, status: Record, slot: int) -> None:
         while links[before, _CHAIN] != slot:
             before = links[before, _CHAIN]
         links[before, _CHAIN] = links[slot, _CHAIN]
-    dequeue(directory, status, slot)
+    dequeue(directory, slot)
 
 
 @inlined
-def enqueue(directory: Directory, status: Record, slot: int) -> None:
-    established = status.records >= ESTABLISHED_RECORDS
+def enqueue(directory: Directory, slot: int) -> None:
+    established = directory.established[slot]
     directory.ledger[0].established += established
     links, head = directory.links, len(directory.changed) + established
     newest = links[head, _OLDER]
@@ -100,8 +117,8 @@ def enqueue(directory: Directory, status: Record, slot: int) -> None:
 
 
 @inlined
-def dequeue(directory: Directory, status: Record, slot: int) -> None:
-    directory.ledger[0].established -= status.records >= ESTABLISHED_RECORDS
+def dequeue(directory: Directory, slot: int) -> None:
+    directory.ledger[0].established -= directory.established[slot]
     links = directory.links
     newer, older = links[slot, _NEWER], links[slot, _OLDER]
     links[newer, _OLDER], links[older, _NEWER] = older, newer

@@ -2,32 +2,41 @@
 
 import math
 
+from streamdet.detection.plan import COUNTER
 from streamdet.detection.runtime.arrays import Doubles, Record, copy_into
+from streamdet.detection.runtime.declarations import ANYTHING, stored
+from streamdet.detection.runtime.entities import Entity
 from streamdet.detection.runtime.jit import inlined, routine
-from streamdet.detection.runtime.layout import Model
 
-DIRECTION, MIN_CHANGE, COUNTER = range(3)
-"""The rows of the rules, (3, fields). A direction is 1 for up, -1 for down and 0 for both."""
 _LONGEST_INTERVAL_S = 366 * 86_400.0
+
+
+class Features(Entity):
+    counter_values: Doubles = stored("counters", fill=math.nan, **ANYTHING)
+    counter_times_s: Doubles = stored("counters", **ANYTHING)
+    past: Doubles = stored("lags", "fields", fill=math.nan, **ANYTHING)
+    """The latest records, as a ring."""
 
 
 @inlined
 def make_row(
-    model: Model, plan: Record, rules: Doubles, values: Doubles, time_s: float, row: Doubles
+    model: Features, plan: Record, rules: Doubles, values: Doubles, time_s: float, row: Doubles
 ) -> None:
     copy_into(row, values)
     if plan.counters:
-        _take_rates(model.history, rules[COUNTER], time_s, model.status[0].records == 1, row)
+        _take_rates(model, rules[COUNTER], time_s, row)
     if plan.lags:
-        _add_changes(model.history[len(model.history) - plan.lags :], model.status[0].records, row)
+        _add_changes(model.past, model.records, row)
 
 
 @routine
-def _take_rates(
-    history: Doubles, counters: Doubles, time_s: float, first: bool, row: Doubles
-) -> None:
+def _take_rates(model: Features, counters: Doubles, time_s: float, row: Doubles) -> None:
     """Increase per second, or per record without times. A reset gives a missing value."""
-    last_values, last_times_s = history[0], history[1]
+    last_values, last_times_s, first = (
+        model.counter_values,
+        model.counter_times_s,
+        model.records == 1,
+    )
     for j in range(len(counters)):
         if not counters[j]:
             continue
@@ -48,7 +57,7 @@ def _take_rates(
 
 @routine
 def _add_changes(past: Doubles, records: int, row: Doubles) -> None:
-    """After the fields come their changes since 1, 2, ... records ago. `past` is a ring."""
+    """After the fields come their changes since 1, 2, ... records ago."""
     lags, fields = past.shape
     for lag in range(1, lags + 1):
         earlier = past[(records - lag) % lags]

@@ -8,27 +8,30 @@ import math
 
 import numpy as np
 
-from streamdet.detection.learning.calibration import remembered_records
+from streamdet.detection import tuning
 from streamdet.detection.runtime.arrays import Hashes, Record, Singles, multiply, total
+from streamdet.detection.runtime.declarations import stored
+from streamdet.detection.runtime.entities import Entity
 from streamdet.detection.runtime.hashing import NO_TEXT, mix
 from streamdet.detection.runtime.jit import inlined, routine
-from streamdet.detection.runtime.layout import COUNT_CLASSES, SKETCH_ROWS, SKETCH_WIDTH, Model
 from streamdet.detection.work import Work
 
-_CELLS = SKETCH_ROWS * SKETCH_WIDTH
-_OPENING_RECORDS = 128
-"""Until then every value is new, which says nothing of how often new values come."""
-_LOW_CLASSES = 4
-_RATE_SHARE = 0.5
+_CELLS = tuning.SKETCH_ROWS * tuning.SKETCH_WIDTH
+_COUNT_CLASSES, _LOW_CLASSES = 32, 4
+
+
+class Categories(Entity):
+    sketch: Singles = stored("categories", _CELLS + _COUNT_CLASSES, low=0, high=1e18)
+    """Counts of values, then of records by the power of two that their value's count had."""
 
 
 @routine
-def score_categories(model: Model, plan: Record, values: Hashes, work: Work) -> float:
+def score_categories(model: Categories, plan: Record, values: Hashes, work: Work) -> float:
     """Fill `work.rarity`, and return its highest score."""
-    rate = _RATE_SHARE * plan.alert_rate / len(values)
+    rate = tuning.CATEGORY_RATE_SHARE * plan.alert_rate / len(values)
     highest = 0.0
+    work.rarity[:] = 0
     for field in range(len(values)):
-        work.rarity[field] = 0
         if values[field] != NO_TEXT:
             sketch = model.sketch[field]
             by_count = sketch[_CELLS:]
@@ -40,39 +43,42 @@ def score_categories(model: Model, plan: Record, values: Hashes, work: Work) -> 
 
 
 @routine
-def count_categories(model: Model, plan: Record, values: Hashes, work: Work) -> None:
-    # Counting each flag of a quick run would make the value common before a burst could be shown.
-    in_a_run = model.status[0].suspicion > 0 and model.status[0].flags > 1
+def count_categories(
+    model: Categories, values: Hashes, work: Work, with_rare: bool, most_records: float
+) -> None:
     for field in range(len(values)):
-        if values[field] == NO_TEXT or (in_a_run and work.rarity[field] > 1):
+        if values[field] == NO_TEXT or (work.rarity[field] > 1 and not with_rare):
             continue
         sketch = model.sketch[field]
         count = _count(sketch, values[field])
-        for row in range(SKETCH_ROWS):  # raising only the lowest cells limits collisions' harm
+        for row in range(
+            tuning.SKETCH_ROWS
+        ):  # raising only the lowest cells limits collisions' harm
             cell = _cell(values[field], row)
             sketch[cell] = max(sketch[cell], count + 1)
-        if model.status[0].records > _OPENING_RECORDS:
+        if model.records > tuning.CATEGORY_OPENING:
             sketch[_CELLS + _count_class(count)] += 1
-        records = model.status[0].records
+        records = model.records
         if records & (records - 1) == 0:  # early on every count is low, so those records fade fast
             multiply(sketch[_CELLS : _CELLS + _LOW_CLASSES], 0.5)
-        if total(sketch[_CELLS:]) > remembered_records(plan):
+        if total(sketch[_CELLS:]) > most_records:
             multiply(sketch, 0.5)
 
 
 @inlined
 def _cell(value: np.uint64, row: int) -> int:
-    return row * SKETCH_WIDTH + int(np.int64(mix(value, row) % np.uint64(SKETCH_WIDTH)))
+    width = tuning.SKETCH_WIDTH
+    return row * width + int(np.int64(mix(value, row) % np.uint64(width)))
 
 
 @inlined
 def _count(sketch: Singles, value: np.uint64) -> float:
     count = math.inf
-    for row in range(SKETCH_ROWS):
+    for row in range(tuning.SKETCH_ROWS):
         count = min(count, sketch[_cell(value, row)])
     return count
 
 
 @inlined
 def _count_class(count: float) -> int:
-    return min(int(math.log2(count + 1)), COUNT_CLASSES - 1)
+    return min(int(math.log2(count + 1)), _COUNT_CLASSES - 1)

@@ -2,24 +2,36 @@
 
 import numpy as np
 
+from streamdet.detection import tuning
+from streamdet.detection.centres.scaling import FARTHEST, LARGEST_VARIANCE
 from streamdet.detection.runtime.arrays import Doubles, Singles, single
+from streamdet.detection.runtime.declarations import derived, learned
 from streamdet.detection.runtime.jit import inlined, routine
-from streamdet.detection.runtime.layout import Model
+from streamdet.detection.views.subspace import Subspaces
 from streamdet.detection.work import Work
 
 
+class Distortion(Subspaces):
+    covariance: Singles = learned("columns", "run", low=-LARGEST_VARIANCE, high=LARGEST_VARIANCE)
+    """Of each column's residuals with those of the columns in its run: the diagonal blocks."""
+    precision: Singles = derived("columns", "run")
+    """The inverse of each block."""
+    inverse_deviation: Doubles = learned("columns", low=0, high=np.inf)
+    """1 over the standard deviation of a trained codebook's rows; 0 without one."""
+
+
 @inlined
-def take_residual(model: Model, work: Work, cell: int) -> None:
+def take_residual(model: Distortion, work: Work, cell: int) -> None:
     centre = model.centres[cell]
     for j in range(len(centre)):
         work.residual[j] = (work.scaled[j] - centre[j]) * work.present[j]
 
 
 @routine
-def plain_distortion(model: Model, work: Work) -> float:
+def plain_distortion(model: Distortion, work: Work) -> float:
     """The paper's distortion: the squared distance to the nearest codeword, standardised."""
     least = 1e12
-    for c in range(model.status[0].centres):
+    for c in range(model.centre_count):
         distortion = 0.0
         for j in range(len(work.row)):
             if work.present[j]:
@@ -31,7 +43,7 @@ def plain_distortion(model: Model, work: Work) -> float:
 
 
 @inlined
-def whitened_distortion(model: Model, work: Work, missing: int) -> float:
+def whitened_distortion(model: Distortion, work: Work, missing: int) -> float:
     """residual' * precision * residual. Missing residuals become what the others imply."""
     run = model.precision.shape[1]
     for first in range(0, len(work.residual), run):
@@ -90,7 +102,7 @@ def _infer_missing(block: Singles, present: Singles, residual: Singles, whitened
 
 
 @inlined
-def add_covariance(model: Model, work: Work, weight: float) -> None:
+def add_covariance(model: Distortion, work: Work, weight: float) -> None:
     """Add `weight` times the residual's outer product; a missing value adds its uncertainty."""
     run = model.covariance.shape[1]
     for first in range(0, len(work.residual), run):
@@ -98,16 +110,27 @@ def add_covariance(model: Model, work: Work, weight: float) -> None:
         for i in range(len(residual)):
             _add_multiple(block[i][: len(residual)], single(weight) * residual[i], residual)
             if not work.present[first + i]:
-                block[i, i] += weight / model.precision[first + i, i]
+                # This feeds on itself while the field stays missing, hence the limit.
+                block[i, i] += weight / max(model.precision[first + i, i], FARTHEST**-2)
+
+
+@inlined
+def restate_covariance(model: Distortion, j: int, stretch: float) -> None:
+    """Follow a change of a column's scale."""
+    run = model.covariance.shape[1]
+    first = j - j % run
+    for other in range(min(run, len(model.covariance) - first)):
+        model.covariance[j, other] *= stretch
+        model.covariance[first + other, j - first] *= stretch
 
 
 @routine
-def fit_precision(model: Model, evidence: float) -> None:
+def fit_precision(model: Distortion, evidence: float) -> None:
     """Invert each block of the covariance, trusting its relations more as evidence grows."""
     run = model.covariance.shape[1]
     for first in range(0, len(model.covariance), run):
         size = min(run, len(model.covariance) - first)
-        doubt = 4.0 * (size / evidence) ** 2 + 1e-4
+        doubt = tuning.RELATION_DOUBT * (size / evidence) ** 2 + 1e-4
         block = np.empty((size, size))
         for i in range(size):
             j = first + i

@@ -6,22 +6,37 @@ cell's variance there, and a mixture per column says from where that counts as s
 
 import math
 
-from streamdet.detection.runtime.arrays import Doubles, clamp, largest, single, total
+from streamdet.detection import tuning
+from streamdet.detection.centres.scaling import LARGEST_VARIANCE
+from streamdet.detection.centres.store import Store
+from streamdet.detection.runtime.arrays import Doubles, Singles, clamp, largest, single, total
+from streamdet.detection.runtime.declarations import learned
 from streamdet.detection.runtime.jit import inlined, routine
-from streamdet.detection.runtime.layout import Model
 from streamdet.detection.views.mixture import fit_mixture, sparse_from
 from streamdet.detection.work import Work
 
-_ALWAYS_SPARSE = 2.0
-_TAME_PEAK = 16.0
-"""The highest sparseness among a window's Gaussian residuals is usually about 7."""
-_TIGHTEST, _LOOSEST = 1 / 16, 8.0
+
+class Subspaces(Store):
+    pooled_variance: Singles = learned("columns", low=0, high=LARGEST_VARIANCE, fill=1)
+    radius: Singles = learned("cells", low=0, high=tuning.RADII[1])
+    """A cell's variance relative to the pooled one."""
+    column_weights: Singles = learned("columns", low=0, high=1e3, fill=1)
+    """1 or more for a column with Gaussian residuals, and less the heavier their tail."""
+    weight_lift: float = learned(low=0, high=1e18)
+    """Gives the column with the lightest tail full weight."""
+    sparse_from: Singles = learned("columns", fill=tuning.ALWAYS_SPARSE)
+    """The sparseness from which a column belongs to a record's relevant subspace."""
 
 
 @inlined
-def local_variance(model: Model, work: Work, cell: int) -> None:
+def local_variance(model: Subspaces, work: Work, cell: int) -> None:
     """The cell's own variances, drawn towards the pooled ones while it has few members."""
-    own = single(0.3) * model.members[cell] / (model.members[cell] + single(32))
+    members = model.members[cell]
+    own = (
+        single(tuning.OWN_VARIANCE_SHARE)
+        * members
+        / (members + single(tuning.OWN_VARIANCE_MEMBERS))
+    )
     pooled = (single(1) - own) * model.radius[cell]
     variances = model.variances[cell]
     for j in range(len(variances)):
@@ -30,12 +45,12 @@ def local_variance(model: Model, work: Work, cell: int) -> None:
 
 
 @inlined
-def relevant_sparseness(model: Model, work: Work) -> float:
+def relevant_sparseness(model: Subspaces, work: Work) -> float:
     """The 2-norm of the sparseness over the relevant subspace, so that one column can lead."""
-    lift = single(model.status[0].lift)
+    lift = single(model.weight_lift)
     for j in range(len(work.residual)):
         sparseness = work.residual[j] * work.residual[j] / work.variance[j]
-        weight = min(lift * model.tameness[j], single(1)) * single(
+        weight = min(lift * model.column_weights[j], single(1)) * single(
             sparseness > model.sparse_from[j]
         )
         work.sparseness[j] = weight * sparseness
@@ -46,22 +61,22 @@ def relevant_sparseness(model: Model, work: Work) -> float:
 
 
 @inlined
-def add_member(model: Model, work: Work, cell: int) -> None:
+def add_member(model: Subspaces, work: Work, cell: int) -> None:
     """Move the cell's variances towards the record's residuals, clipped so outliers add little."""
     model.members[cell] += 1
     gain = single(1) / model.members[cell]
     variances = model.variances[cell]
     for j in range(len(variances)):
-        limit = max(single(12) * work.variance[j], single(0.25))
+        limit = max(single(tuning.CLIPPED_SPARSENESS) * work.variance[j], single(0.25))
         square = min(work.residual[j] * work.residual[j], limit)
         square = square if work.present[j] else work.variance[j]
         variances[j] += gain * (square - variances[j])
 
 
 @routine
-def pool_variances(model: Model) -> None:
+def pool_variances(model: Subspaces) -> None:
     """Set each column's variance over all cells, and each cell's radius relative to those."""
-    count, pooled = model.status[0].centres, model.pooled_variance
+    count, pooled = model.centre_count, model.pooled_variance
     members = total(model.members)
     pooled[:] = 0
     for c in range(count):
@@ -74,28 +89,28 @@ def pool_variances(model: Model) -> None:
             least = model.least_variance[j]
             ratio += (model.variances[c, j] + least) / (pooled[j] + least) / len(pooled)
         own = model.members[c] / (model.members[c] + 8)
-        model.radius[c] = clamp(own * ratio + 1 - own, _TIGHTEST, _LOOSEST)
+        model.radius[c] = clamp(own * ratio + 1 - own, tuning.RADII[0], tuning.RADII[1])
 
 
 @routine
-def fit_tameness(model: Model, sparseness: Doubles, gain: float) -> None:
+def fit_column_weights(model: Subspaces, sparseness: Doubles, gain: float) -> None:
     """Weigh down the columns whose highest sparseness in a window, (columns, rows), is as a rule
     far above a Gaussian's. Their ordinary peaks would hide a fault in any other column."""
     for j in range(len(sparseness)):
         highest = clamp(sparseness[j, largest(sparseness[j])], 4.0, 1e4)
         # To the fourth, as tails differ far more at the alert rate than within one window.
-        change = (_TAME_PEAK / highest) ** 4 / model.tameness[j]
+        change = (tuning.GAUSSIAN_PEAK / highest) ** 4 / model.column_weights[j]
         # A column is trusted again more slowly than it is doubted.
-        model.tameness[j] *= change ** (min(gain, 0.08) * (0.3 if change > 1 else 1.0))
-    model.status[0].lift = max(1 / model.tameness[largest(model.tameness)], 1.0)
+        model.column_weights[j] *= change ** (min(gain, 0.08) * (0.3 if change > 1 else 1.0))
+    model.weight_lift = max(1 / model.column_weights[largest(model.column_weights)], 1.0)
 
 
 @routine
-def fit_relevance(model: Model, sparseness: Doubles) -> None:
+def fit_relevance(model: Subspaces, sparseness: Doubles) -> None:
     """Fit each column's mixture to a window's sparseness, (columns, rows)."""
     for j in range(len(sparseness)):
         # Unclipped, a few outliers would take the sparse component for themselves.
         column = sparseness[j]
         for i in range(len(column)):
             column[i] = min(column[i], 9.0)
-        model.sparse_from[j] = min(sparse_from(fit_mixture(column, 3)), _ALWAYS_SPARSE)
+        model.sparse_from[j] = min(sparse_from(fit_mixture(column, 3)), tuning.ALWAYS_SPARSE)

@@ -2,14 +2,20 @@
 
 import numpy as np
 
+from streamdet.detection import tuning
+from streamdet.detection.centres.distance import distances
 from streamdet.detection.centres.kmeans import transposed
+from streamdet.detection.centres.store import Store
 from streamdet.detection.runtime.arrays import Reals, Singles, single, smallest, total
-from streamdet.detection.runtime.distance import distances
+from streamdet.detection.runtime.declarations import derived
 from streamdet.detection.runtime.jit import inlined, routine
-from streamdet.detection.runtime.layout import Model
 from streamdet.detection.work import Work
 
-REGION_MASS = 0.22
+
+class Regions(Store):
+    regions: Singles = derived("cells", "columns")
+    """The mean of the mass around each cell, squashed."""
+    region_variance: Singles = derived("cells")
 
 
 @inlined
@@ -26,7 +32,7 @@ def share_a_face(from_first: Reals, from_second: Reals, between: float) -> bool:
 
 
 @inlined
-def region_distance(model: Model, work: Work, cell: int, missing: int) -> float:
+def region_distance(model: Regions, work: Work, cell: int, missing: int) -> float:
     """The mean squared distance from the record to the mass of its cell's region."""
     region = model.regions[cell]
     squared = single(0)
@@ -37,12 +43,12 @@ def region_distance(model: Model, work: Work, cell: int, missing: int) -> float:
 
 
 @routine
-def map_regions(model: Model) -> None:
+def map_regions(model: Regions) -> None:
     """Walk out from each cell through its Voronoi neighbours until they hold REGION_MASS.
 
     That region's mean and variance give the mean squared distance from any point to its mass.
     """
-    count = model.status[0].centres
+    count = model.centre_count
     centres = transposed(model.squashed)
     apart = np.empty((count, count), np.float32)
     for c in range(count):
@@ -53,7 +59,7 @@ def map_regions(model: Model) -> None:
             touching = share_a_face(apart[c], apart[other], apart[c, other])
             closed[c, other] = closed[other, c] = 0 if touching else np.inf
 
-    mass = REGION_MASS * total(model.weights)
+    mass = tuning.REGION_MASS * total(model.weights)
     taken = np.empty(count, np.float32)
     for cell in range(count):
         if model.barred[cell] == 0:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import msgspec
 
 from streamdet.errors import SnapshotError
+from streamdet.state.frame import FORMAT_VERSION, refuse_newer
 
-VERSION = 1
 _PREFIX = "streamdet/"
 
 
@@ -27,7 +27,7 @@ class Stamp(msgspec.Struct, frozen=True):
     """None while the worker has itself not yet read as far as `offset`."""
 
     def text(self) -> str:
-        return f"{_PREFIX}{VERSION} {msgspec.json.encode(self).decode()}"
+        return f"{_PREFIX}{FORMAT_VERSION} {msgspec.json.encode(self).decode()}"
 
 
 class Commit(NamedTuple):
@@ -44,9 +44,8 @@ class Commit(NamedTuple):
         if not self.is_ours:
             return None
         version, _, body = self.metadata.removeprefix(_PREFIX).partition(" ")
-        if version != str(VERSION):
-            raise SnapshotError("the offset was committed by a newer release of streamdet")
         try:
+            refuse_newer(int(version))
             return msgspec.json.decode(body, type=Stamp)
-        except msgspec.DecodeError:
+        except ValueError:
             raise SnapshotError("the note on the committed offset is damaged") from None

@@ -1,4 +1,4 @@
-"""Turns what the claims did into metrics and log lines. A record counts once it is committed."""
+"""Turns what the tasks did into metrics and log lines. A record counts once it is committed."""
 
 import logging
 import time
@@ -9,7 +9,7 @@ import numpy as np
 
 from streamdet.core.outcomes import Incident
 from streamdet.ingest.refusals import KINDS
-from streamdet.kafka.worker.claim import Claim, Pending
+from streamdet.kafka.worker.task import PartitionTask, Pending
 from streamdet.service import metrics as m
 
 log = logging.getLogger(__name__)
@@ -65,11 +65,11 @@ class Accounts:
     def set_lags(self, lags: Mapping[int, int]) -> None:
         self._metrics.set(m.LAG, {str(partition): lag for partition, lag in lags.items()})
 
-    def report(self, claims: Collection[Claim], lags: Mapping[int, int]) -> None:
+    def report(self, tasks: Collection[PartitionTask], lags: Mapping[int, int]) -> None:
         self._metrics.observe(m.BATCH_TIME, self._batch_times_s)
         self._batch_times_s.clear()
         self.set_lags(lags)
-        self._set_gauges({str(claim.partition): claim for claim in claims})
+        self._set_gauges({str(task.partition): task for task in tasks})
         records = self._metrics.total(m.RECORDS.name)
         if time.monotonic() >= self._next_line_s and records != self._logged_records:
             self._next_line_s, self._logged_records = time.monotonic() + _LINE_S, records
@@ -81,12 +81,12 @@ class Accounts:
         outliers, lag = total(m.OUTLIERS.name), total(m.LAG.name)
         log.info("%s: %s", lead, f"{', '.join(counts)}; {outliers:,.0f} outliers; lag {lag:,.0f}")
 
-    def _set_gauges(self, claims: Mapping[str, Claim]) -> None:
+    def _set_gauges(self, tasks: Mapping[str, PartitionTask]) -> None:
         put, now_s = self._metrics.set, time.monotonic()
-        put(m.PARTITIONS, len(claims))
-        put(m.SNAPSHOT_AGE, {p: now_s - (c.unsaved_since_s or now_s) for p, c in claims.items()})
-        put(m.EVENT_AGE, {p: c.event_age_s for p, c in claims.items() if c.event_age_s is not None})
-        censuses = {p: claim.census for p, claim in claims.items() if claim.census}
+        put(m.PARTITIONS, len(tasks))
+        put(m.SNAPSHOT_AGE, {p: now_s - (c.unsaved_since_s or now_s) for p, c in tasks.items()})
+        put(m.EVENT_AGE, {p: c.event_age_s for p, c in tasks.items() if c.event_age_s is not None})
+        censuses = {p: task.census for p, task in tasks.items() if task.census}
         put(m.CENTRES, {p: census.centres for p, census in censuses.items()})
         put(m.STATE_SIZE, {p: census.state_bytes for p, census in censuses.items()})
         put(m.INCIDENTS_OPEN, {p: census.open_incidents for p, census in censuses.items()})

@@ -15,10 +15,10 @@ from streamdet.kafka.client.group import Group
 from streamdet.kafka.client.reader import Fetched, Reader
 from streamdet.kafka.client.topics import STATE, JobTopics
 from streamdet.kafka.worker.accounts import Accounts
-from streamdet.kafka.worker.claim import Claim, Pending
-from streamdet.kafka.worker.holdings import Holdings, Interrupted
+from streamdet.kafka.worker.assignment import Assignment, Interrupted
 from streamdet.kafka.worker.publisher import Publisher
 from streamdet.kafka.worker.quality import RejectWatch
+from streamdet.kafka.worker.task import PartitionTask, Pending
 from streamdet.kafka.worker.watch import InputWatch
 from streamdet.service import metrics as m
 from streamdet.service.health import Health
@@ -42,7 +42,7 @@ class Loop:
     watch: InputWatch
     group: Group
     reader: Reader
-    holdings: Holdings
+    assignment: Assignment
     publisher: Publisher
     metrics: m.Metrics
     health: Health
@@ -77,7 +77,7 @@ class Loop:
                 self._wait("Waiting for Kafka", failure.args[0].str())
             self._report()
         else:
-            if self.holdings.is_settled and not self._commit_last():
+            if self.assignment.is_settled and not self._commit_last():
                 raise StreamdetError(
                     "stopped without its last commit; nothing is lost, as the next worker to run "
                     "does that work again"
@@ -89,7 +89,7 @@ class Loop:
         """True when the work is finished."""
         if self.group.partitions is None:
             return False
-        if not self.holdings.is_settled:
+        if not self.assignment.is_settled:
             self._settle()
         self._read()
         if ends is not None and self._has_reached(ends):
@@ -118,12 +118,12 @@ class Loop:
             self.topics.prepare(source.partitions)
             self.publisher.discard()
         self.publisher.recover()
-        self.holdings.settle(source, on_read)
-        self._quality.on_probation &= self.holdings.is_job_new
+        self.assignment.settle(source, on_read)
+        self._quality.on_probation &= self.assignment.is_job_new
         self._report(at_once=True)
 
     def _read(self) -> None:
-        backlog = self.holdings.backlog
+        backlog = self.assignment.backlog
         if not backlog:
             backlog += self.reader.read()
         while backlog:
@@ -132,49 +132,49 @@ class Loop:
         # One bad partition proves nothing about the settings while others are still unread.
         if not self._quality.on_probation or self._has_tried_all():
             self._quality.judge()
-        self.holdings.note_replays()
+        self.assignment.note_replays()
 
     def _feed(self, fetched: Fetched) -> None:
-        claim = self.holdings.claims[fetched.partition]
+        task = self.assignment.tasks[fetched.partition]
         if fetched.messages:
             began_s = time.monotonic()
-            intake = claim.feed(fetched.messages)
+            intake = task.feed(fetched.messages)
             self._quality.add(intake)
             if intake.replayed:
                 self.metrics.add(m.REPLAYED, intake.replayed)
                 self.health.note_well()
             self._accounts.note_batch(time.monotonic() - began_s)
         if fetched.end is not None:
-            claim.pass_to(fetched.end)
+            task.pass_to(fetched.end)
         if fetched.out_of_range:
             self.watch.look()
             self.watch.check()
-            self.holdings.restart(self.watch.source, claim)
+            self.assignment.restart(self.watch.source, task)
 
     def _has_tried_all(self) -> bool:
-        claims = self.holdings.claims.items()
-        return all(c.has_read or c.position >= self.watch.ends.get(p, 0) for p, c in claims)
+        tasks = self.assignment.tasks.items()
+        return all(c.has_read or c.position >= self.watch.ends.get(p, 0) for p, c in tasks)
 
     def _has_reached(self, ends: dict[int, int]) -> bool:
-        claims = self.holdings.claims.items()
-        return all(c.position >= ends.get(p, 0) and not c.is_replaying for p, c in claims)
+        tasks = self.assignment.tasks.items()
+        return all(c.position >= ends.get(p, 0) and not c.is_replaying for p, c in tasks)
 
     def _is_commit_due(self) -> bool:
-        claims, ends = self.holdings.claims, self.watch.ends
+        tasks, ends = self.assignment.tasks, self.watch.ends
         waited_s = time.monotonic() - self._committed_s
-        if not (outputs := sum(claim.pending.outputs for claim in claims.values())):
+        if not (outputs := sum(task.pending.outputs for task in tasks.values())):
             return waited_s >= _QUIET_COMMIT_S
         if waited_s >= _BEHIND_COMMIT_S or outputs >= _MOST_PENDING_OUTPUTS:
             return True
         return not self.reader.is_behind and all(
-            claim.position >= ends.get(partition, 0) for partition, claim in claims.items()
+            task.position >= ends.get(partition, 0) for partition, task in tasks.items()
         )
 
     def _may_commit(self) -> bool:
         if not self._quality.on_probation:
             return True
         # "Latest" must be pinned, or a restart would skip what came in between.
-        is_untouched = not any(c.is_replaying or c.has_read for c in self.holdings.claims.values())
+        is_untouched = not any(c.is_replaying or c.has_read for c in self.assignment.tasks.values())
         return self.settings.worker.start == "latest" and is_untouched
 
     def _before_revoke(self) -> None:
@@ -184,30 +184,30 @@ class Loop:
     def _commit_last(self) -> bool:
         """Saves all models too, so that the next start replays nothing."""
         while self._commit(is_last=True):
-            claims = self.holdings.claims.values()
-            if not self._may_commit() or all(claim.unsaved_since_s is None for claim in claims):
+            tasks = self.assignment.tasks.values()
+            if not self._may_commit() or all(task.unsaved_since_s is None for task in tasks):
                 return True
         return False
 
     def _commit(self, *, is_last: bool = False) -> bool:
-        """False if it failed. The claims then keep their output, and are in doubt until settled."""
-        if not self.holdings.is_settled:
+        """False if it failed. The tasks then keep their output, and are in doubt until settled."""
+        if not self.assignment.is_settled:
             return False
         self._committed_s = began_s = time.monotonic()
         if not self._may_commit():
             return True
-        claims = self._prepare_claims(is_last)
-        if not claims:
+        tasks = self._prepare_tasks(is_last)
+        if not tasks:
             return True
-        commits = {claim.partition: claim.next_commit() for claim in claims}
+        commits = {task.partition: task.next_commit() for task in tasks}
         try:
-            self.publisher.publish(claims, commits, self.group)
+            self.publisher.publish(tasks, commits, self.group)
         except KafkaException as failure:
             self._note_abort(failure.args[0])
             return False
-        committed = [claim.pending for claim in claims]
-        for claim in claims:
-            claim.commit, claim.pending = commits[claim.partition], Pending()
+        committed = [task.pending for task in tasks]
+        for task in tasks:
+            task.commit, task.pending = commits[task.partition], Pending()
         # First, so that no scrape shows a record as both counted and waiting.
         self._accounts.set_lags(self._lags())
         for pending in committed:
@@ -217,22 +217,22 @@ class Loop:
         self.health.note_well()
         return True
 
-    def _prepare_claims(self, is_last: bool) -> list[Claim]:
-        """Takes the snapshots that are due, a few at a time, and gives the claims with news."""
-        claims = self.holdings.claims.values()
+    def _prepare_tasks(self, is_last: bool) -> list[PartitionTask]:
+        """Takes the snapshots that are due, a few at a time, and gives the tasks with news."""
+        tasks = self.assignment.tasks.values()
         size = 0
-        for claim in sorted(claims, key=lambda claim: claim.unsaved_since_s or 0):
+        for task in sorted(tasks, key=lambda task: task.unsaved_since_s or 0):
             has_room = size < _SNAPSHOT_BYTES_PER_COMMIT
-            if claim.must_snapshot or (has_room and claim.is_snapshot_due(is_last=is_last)):
-                claim.snapshot()
-            size += claim.pending.state_bytes
-        changed = [claim for claim in claims if claim.next_commit() != claim.commit]
-        for claim in changed:
-            claim.take_census()
+            if task.must_snapshot or (has_room and task.is_snapshot_due(is_last=is_last)):
+                task.snapshot()
+            size += task.pending.state_bytes
+        changed = [task for task in tasks if task.next_commit() != task.commit]
+        for task in changed:
+            task.take_census()
         return changed
 
     def _note_abort(self, error: KafkaError) -> None:
-        self.holdings.doubt()
+        self.assignment.doubt()
         self.metrics.add(m.ABORTS)
         cause = error.str()
         if error.code() == KafkaError._FENCED and self.settings.worker.id:
@@ -248,23 +248,23 @@ class Loop:
         time.sleep(_RETRY_S)
 
     def _report(self, *, at_once: bool = False) -> None:
-        if self.holdings.is_ready != self.health.ready.is_set():
-            (self.health.ready.set if self.holdings.is_ready else self.health.ready.clear)()
+        if self.assignment.is_ready != self.health.ready.is_set():
+            (self.health.ready.set if self.assignment.is_ready else self.health.ready.clear)()
         if not at_once and time.monotonic() - self._reported_s < _REPORT_S:
             return
         self._reported_s = time.monotonic()
-        claims = self.holdings.claims
+        tasks = self.assignment.tasks
         lags = self._lags()
-        if (claims or self.holdings.is_settled) and not any(lags.values()):
+        if (tasks or self.assignment.is_settled) and not any(lags.values()):
             self.health.note_well()
         self.health.complaint = self._quality.complaint
-        self._accounts.report(claims.values(), lags)
+        self._accounts.report(tasks.values(), lags)
 
     def _lags(self) -> dict[int, int]:
-        return {partition: self._lag(claim) for partition, claim in self.holdings.claims.items()}
+        return {partition: self._lag(task) for partition, task in self.assignment.tasks.items()}
 
-    def _lag(self, claim: Claim) -> int:
-        done = claim.position
-        if claim.commit and not self._quality.on_probation:
-            done = min(done, claim.commit.offset)
-        return max(self.watch.ends.get(claim.partition, 0), claim.position) - done
+    def _lag(self, task: PartitionTask) -> int:
+        done = task.position
+        if task.commit and not self._quality.on_probation:
+            done = min(done, task.commit.offset)
+        return max(self.watch.ends.get(task.partition, 0), task.position) - done

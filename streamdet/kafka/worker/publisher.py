@@ -16,7 +16,7 @@ from streamdet.kafka.client.group import Group
 from streamdet.kafka.client.hangs import close_within, finishes_within
 from streamdet.kafka.client.stamp import Commit
 from streamdet.kafka.client.topics import STATE, JobTopics
-from streamdet.kafka.worker.claim import Claim
+from streamdet.kafka.worker.task import PartitionTask
 
 # A dead worker's open transaction holds up readers this long; the client's own default is 60 s.
 _TIMEOUT_S = 10.0
@@ -82,17 +82,19 @@ class Publisher:
             raise
         self._producer = producer
 
-    def publish(self, claims: Sequence[Claim], commits: Mapping[int, Commit], group: Group) -> None:
-        size = sum(claim.pending.state_bytes for claim in claims)
+    def publish(
+        self, tasks: Sequence[PartitionTask], commits: Mapping[int, Commit], group: Group
+    ) -> None:
+        size = sum(task.pending.state_bytes for task in tasks)
         if (needed_s := min(size / _SLOWEST_BYTES_PER_S, _LONGEST_TIMEOUT_S)) > self._timeout_s:
             self._timeout_s = min(1.5 * needed_s, _LONGEST_TIMEOUT_S)
             self.discard()
         try:
             self.recover()
             if self._is_transactional:
-                self._in_transaction(claims, commits, group)
+                self._in_transaction(tasks, commits, group)
             else:
-                self._in_order(claims, commits, group)
+                self._in_order(tasks, commits, group)
         except KafkaException as failure:
             if self._is_transactional and self._producer is not None:
                 # Frees readers at once if the cluster is there to hear it.
@@ -110,15 +112,15 @@ class Publisher:
         self._producer = None
 
     def _in_transaction(
-        self, claims: Sequence[Claim], commits: Mapping[int, Commit], group: Group
+        self, tasks: Sequence[PartitionTask], commits: Mapping[int, Commit], group: Group
     ) -> None:
         producer = self._producer
         assert producer is not None
         deadline_s = time.monotonic() + self._timeout_s
         producer.begin_transaction()
         try:
-            self._send(self._outputs(claims))
-            self._send(self._snapshots(claims))
+            self._send(self._outputs(tasks))
+            self._send(self._snapshots(tasks))
         except KafkaException as failure:
             # This only says that the transaction has already failed; the next call says why.
             if failure.args[0].code() not in (KafkaError._STATE, KafkaError._FATAL):
@@ -142,19 +144,19 @@ class Publisher:
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the offsets got no answer"))
 
     def _in_order(
-        self, claims: Sequence[Claim], commits: Mapping[int, Commit], group: Group
+        self, tasks: Sequence[PartitionTask], commits: Mapping[int, Commit], group: Group
     ) -> None:
-        self._deliver(self._outputs(claims))
-        if any(claim.pending.state for claim in claims):
+        self._deliver(self._outputs(tasks))
+        if any(task.pending.state for task in tasks):
             # Committing the old offsets again fails if the partitions have gone to another worker.
-            group.commit({claim.partition: claim.commit for claim in claims if claim.commit})
-            self._deliver(self._snapshots(claims))
+            group.commit({task.partition: task.commit for task in tasks if task.commit})
+            self._deliver(self._snapshots(tasks))
         group.commit(commits)
 
-    def _outputs(self, claims: Sequence[Claim]) -> Iterator[Record]:
+    def _outputs(self, tasks: Sequence[PartitionTask]) -> Iterator[Record]:
         encode = msgspec.json.encode
-        for claim in claims:
-            pending = claim.pending
+        for task in tasks:
+            pending = task.pending
             by_role: dict[str, Sequence[object]] = {
                 "alerts": pending.alerts,
                 "incidents": pending.incidents,
@@ -162,14 +164,14 @@ class Publisher:
             }
             for role, messages in by_role.items():
                 topic = self._topics[role]
-                partition = claim.partition % self._topics.partitions[role]
+                partition = task.partition % self._topics.partitions[role]
                 for message in messages:
                     yield topic, partition, getattr(message, "key", None), encode(message)
 
-    def _snapshots(self, claims: Sequence[Claim]) -> Iterator[Record]:
-        for claim in claims:
-            for key, value in claim.pending.state:
-                yield self._topics[STATE], claim.partition, key, value
+    def _snapshots(self, tasks: Sequence[PartitionTask]) -> Iterator[Record]:
+        for task in tasks:
+            for key, value in task.pending.state:
+                yield self._topics[STATE], task.partition, key, value
 
     def _send(self, records: Iterable[Record]) -> None:
         producer = self._producer

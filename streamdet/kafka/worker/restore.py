@@ -11,9 +11,9 @@ from streamdet.kafka.client import offsets
 from streamdet.kafka.client.clients import Cluster, job_name
 from streamdet.kafka.client.stamp import Commit, Stamp, Tally
 from streamdet.kafka.client.topics import STATE, InputTopic, JobTopics
-from streamdet.kafka.worker.claim import Claim
 from streamdet.kafka.worker.state_log import Manifest, StateLog
 from streamdet.kafka.worker.state_reader import read_state
+from streamdet.kafka.worker.task import PartitionTask
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +25,14 @@ class Restorer:
         self._settings = recipe.settings
         self._topics = topics
 
-    def claim(
+    def resume(
         self,
         source: InputTopic,
         partition: int,
         commit: Commit | None,
         first_partitions: int,
         on_read: Callable[[bool], None],
-    ) -> Claim:
+    ) -> PartitionTask:
         """Writes nothing. `first_partitions` is how many the input had when the job began."""
         state = StateLog(chunk_bytes=self._topics.message_bytes // 2)
         origin = Origin(source.name, partition)
@@ -48,22 +48,22 @@ class Restorer:
                 models = Partition.restore(parts, self._recipe, origin, manifest.memory_bytes)
         except (SnapshotError, IncompatibleStateError) as error:
             raise type(error)(self._refusal(partition, error)) from None
-        claim = Claim(self._settings, models, state, manifest, commit)
+        task = PartitionTask(self._settings, models, state, manifest, commit)
         if manifest.number:
-            self._follow_offsets(claim, manifest, stamp)
+            self._follow_offsets(task, manifest, stamp)
             self._compare_memory(source, manifest)
-        self.keep_in_range(source, claim)
-        return claim
+        self.keep_in_range(source, task)
+        return task
 
-    def keep_in_range(self, source: InputTopic, claim: Claim) -> None:
-        """Moves a claim whose next offset has expired, or lies past the end."""
-        partition = claim.partition
+    def keep_in_range(self, source: InputTopic, task: PartitionTask) -> None:
+        """Moves a task whose next offset has expired, or lies past the end."""
+        partition = task.partition
         low = offsets.earliest(self._cluster, source.name, [partition])[partition]
         high = offsets.true_ends(self._cluster, source.name, [partition])[partition]
-        if max(claim.position, claim.silent_until) > high:
-            claim.jump(high, "the partition ends before the committed offset")
-        elif claim.position < low:
-            claim.skip_expired(low)
+        if max(task.position, task.silent_until) > high:
+            task.jump(high, "the partition ends before the committed offset")
+        elif task.position < low:
+            task.skip_expired(low)
 
     def _blank(
         self, source: InputTopic, partition: int, commit: Commit | None, first_partitions: int
@@ -91,19 +91,19 @@ class Restorer:
             tally=Tally(),
         )
 
-    def _follow_offsets(self, claim: Claim, manifest: Manifest, stamp: Stamp | None) -> None:
+    def _follow_offsets(self, task: PartitionTask, manifest: Manifest, stamp: Stamp | None) -> None:
         # Without transactions, a crash can leave a snapshot that is newer than the offset.
         if stamp and stamp.snapshot == manifest.number:
-            claim.replay_to(stamp.offset, stamp.tally)
-        if claim.commit is None:
+            task.replay_to(stamp.offset, stamp.tally)
+        if task.commit is None:
             log.warning(
                 "Partition %d: the group has no offset, as happens after a long pause; going on "
                 "from the last snapshot, at offset %d",
-                claim.partition,
+                task.partition,
                 manifest.committed,
             )
-        elif claim.commit.offset != (stamp.offset if stamp else manifest.committed):
-            claim.jump(claim.commit.offset, "the group's offset was reset")
+        elif task.commit.offset != (stamp.offset if stamp else manifest.committed):
+            task.jump(task.commit.offset, "the group's offset was reset")
 
     def _compare_memory(self, source: InputTopic, manifest: Manifest) -> None:
         share = self._settings.state.max_memory // source.partitions

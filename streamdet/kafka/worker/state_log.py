@@ -18,8 +18,8 @@ import msgspec
 
 from streamdet.errors import SnapshotError
 from streamdet.kafka.client.stamp import Tally
+from streamdet.state.frame import FORMAT_VERSION, refuse_newer
 
-VERSION = 1
 MANIFEST_KEY = b"manifest"
 _MAGIC = b"streamdet-manifest"
 _PART = b"part/"
@@ -111,18 +111,15 @@ def _checksum(key: bytes, chunk: bytes) -> int:
     return zlib.crc32(chunk, zlib.crc32(key))
 
 
-def _header(body: bytes) -> bytes:
-    return b"%b/%d %08x" % (_MAGIC, VERSION, zlib.crc32(body))
+def _header(body: bytes, version: int = FORMAT_VERSION) -> bytes:
+    return b"%b/%d %08x" % (_MAGIC, version, zlib.crc32(body))
 
 
 def _decode_manifest(value: bytes) -> Manifest:
     header, _, body = value.partition(b"\n")
-    magic, _, version = header.partition(b" ")[0].partition(b"/")
-    if magic == _MAGIC and version.isdigit() and int(version[:9]) > VERSION:
-        raise SnapshotError(
-            f"the snapshot has format {version[:9].decode()}, from a newer release of streamdet"
-        )
-    if header != _header(body):
+    digits = header.partition(b" ")[0].removeprefix(_MAGIC + b"/")
+    refuse_newer(version := int(digits[:9]) if digits.isdigit() else 0)
+    if not version or header != _header(body, version):
         raise SnapshotError("the snapshot's manifest is truncated or altered")
     try:
         return msgspec.json.decode(body, type=Manifest)

@@ -13,7 +13,7 @@ from streamdet.kafka.client.clients import Cluster, input_topic, job_name
 from streamdet.kafka.client.group import Group, count_workers
 from streamdet.kafka.client.reader import Reader
 from streamdet.kafka.client.topics import JobTopics
-from streamdet.kafka.worker.holdings import Holdings
+from streamdet.kafka.worker.assignment import Assignment
 from streamdet.kafka.worker.loop import Loop
 from streamdet.kafka.worker.publisher import Publisher
 from streamdet.kafka.worker.restore import Restorer
@@ -73,14 +73,14 @@ class Worker:
             reader = stack.enter_context(closing(Reader(cluster, topic)))
             group = stack.enter_context(closing(Group(cluster, settings)))
             stack.callback(self.ready.clear)
-            holdings = Holdings(group, reader, Restorer(cluster, recipe, topics), self.metrics)
+            assignment = Assignment(group, reader, Restorer(cluster, recipe, topics), self.metrics)
             loop = Loop(
                 settings,
                 topics,
                 watch,
                 group,
                 reader,
-                holdings,
+                assignment,
                 publisher,
                 self.metrics,
                 self.health,

@@ -6,15 +6,12 @@ import numpy as np
 
 from streamdet.config.job import Settings
 from streamdet.core.records import Bools, Floats, Ints
+from streamdet.detection.centres.scaling import FARTHEST
+from streamdet.detection.centres.window import READY
+from streamdet.detection.model import MODEL
+from streamdet.detection.plan import CALIBRATING, FITTING
 from streamdet.detection.runtime.entities import SHARED
-from streamdet.detection.runtime.layout import (
-    CALIBRATING,
-    FARTHEST,
-    FITTING,
-    READY,
-    SAMPLE_ROWS,
-    STATUS,
-)
+from streamdet.detection.tuning import SAMPLE_ROWS
 from streamdet.engine.engine import Engine
 from streamdet.errors import UsageError
 from streamdet.methods.codebook import LEAST_CALIBRATION_ROWS, Codebook
@@ -26,7 +23,7 @@ LEAST_ROWS = PARTS * LEAST_CALIBRATION_ROWS
 _ROWS_A_CODEWORD = 8
 _FITTING_ROWS = 4_096
 _LEAST_CLASS_SHARE = 0.02
-_LEARNED = ("windows", "age", "evidence", "centres", "persistence", "lift", "typical", "spread")
+_LEARNED = ("windows", "age", "evidence", "centre_count", "persistence", "weight_lift")
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +107,7 @@ def _feed(engine: Engine, examples: Examples) -> None:
 
 def _install(engine: Engine, codebook: Codebook, masses: Floats) -> None:
     """Put the codewords in place of the centres that the engine found."""
-    model, status, size = engine.pool.models[SHARED], engine.pool.statuses[SHARED], len(masses)
+    model, size = engine.pool.models[SHARED], len(masses)
     offsets = np.nan_to_num(codebook.codewords - model["middle"])
     # The engine gives a field that seldom moves no scale, yet its rare values move the codewords.
     seldom = (model["varied"] < 0.5) & offsets.any(axis=0)
@@ -119,40 +116,36 @@ def _install(engine: Engine, codebook: Codebook, masses: Floats) -> None:
     model["inverse_scale"] = 1 / np.maximum(1 / model["inverse_scale"], least)
     model["reach"][seldom] = FARTHEST
     model["inverse_deviation"] = 1 / codebook.deviation
-    status["centres"] = size
+    model["centre_count"] = size
     model["centres"][:size] = np.nan_to_num(offsets * model["inverse_scale"]).clip(
         -FARTHEST, FARTHEST
     )
     model["weights"] = model["members"] = 0
-    model["weights"][:size] = status["evidence"] * masses
+    model["weights"][:size] = model["evidence"] * masses
     model["variances"], model["radius"] = model["pooled_variance"], 1
 
 
 def _fit_scatter(engine: Engine, training: Examples) -> None:
-    model, status = engine.pool.models[SHARED], engine.pool.statuses[SHARED]
+    model = engine.pool.models[SHARED]
     engine.pool.arrays.plan["stage"] = FITTING
     _feed(engine, training)
     engine.process(training.batch(), explain=False)  # once, or no category would ever seem rare
-    model["members"] *= status["evidence"] / model["members"].sum()
+    model["members"] *= model["evidence"] / model["members"].sum()
 
 
 def _calibrate(engine: Engine, held_out: Examples) -> None:
     """Set the thresholds afresh, then forget all that belonged to the stream of training rows."""
-    pool = engine.pool
-    model, status = pool.models[SHARED], pool.statuses[SHARED]
-    learned = status.copy()
+    pool, model = engine.pool, engine.pool.models[SHARED]
+    learned = model.copy()
+    scalars = [name for name, member in MODEL.items() if not member.axes]
     pool.arrays.plan["stage"] = CALIBRATING
-    pool.statuses[SHARED] = np.zeros((), STATUS)
-    status["windows"], status["centres"] = READY - 1, learned["centres"]
-    status["lift"] = learned["lift"]
-    model["score_counts"] = 0
+    for name in (*scalars, "typical", "spread", "score_counts"):
+        model[name] = learned[name] if name in ("centre_count", "weight_lift") else 0
+    model["windows"] = READY - 1
     engine.process(held_out.batch(), explain=False)
 
-    learned["typical"], learned["spread"] = status["typical"], status["spread"]
-    pool.statuses[SHARED] = np.zeros((), STATUS)
-    for name in _LEARNED:
-        status[name] = learned[name]
     # The last window holds raw records, which the file has no use for.
-    model["sample"] = model["previous"] = 0
-    pool.refit_thresholds()
-    pool.arrays.partition[:] = np.zeros((), STATUS)
+    for name in (*scalars, "sample", "previous"):
+        model[name] = learned[name] if name in _LEARNED else 0
+    pool.refresh(thresholds=True)
+    pool.partition[:] = 0

@@ -60,7 +60,7 @@ class Intake:
     rejects: list[Reject] = field(default_factory=list)
 
 
-class Claim:
+class PartitionTask:
     """Starts from the snapshot that `manifest` describes; number 0 is a partition with none."""
 
     def __init__(

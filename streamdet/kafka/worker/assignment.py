@@ -1,6 +1,6 @@
-"""Keeps the worker's claims in step with what the group gives it.
+"""Keeps the worker's tasks in step with what the group gives it.
 
-One rule covers rebalances, failed commits and lost sessions: a claim, with its unpublished output,
+One rule covers rebalances, failed commits and lost sessions: a task, with its unpublished output,
 is still good if the group's offset and stamp are the ones that it last saw. Otherwise someone has
 moved on, perhaps this worker in a commit of unknown fate, and the partition is restored.
 """
@@ -14,8 +14,8 @@ from streamdet.kafka.client.group import Group
 from streamdet.kafka.client.reader import Fetched, Reader
 from streamdet.kafka.client.stamp import Commit, Stamp
 from streamdet.kafka.client.topics import InputTopic
-from streamdet.kafka.worker.claim import Claim
 from streamdet.kafka.worker.restore import Restorer
+from streamdet.kafka.worker.task import PartitionTask
 from streamdet.service import metrics as m
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Interrupted(Exception):
     """The assignment changed, or the worker is stopping."""
 
 
-class Holdings:
+class Assignment:
     def __init__(
         self, group: Group, reader: Reader, restorer: Restorer, metrics: m.Metrics
     ) -> None:
@@ -36,15 +36,15 @@ class Holdings:
         self._settled_epoch: int | None = None
         self._restoring_since_s: dict[int, float] = {}
         self._announced: frozenset[int] | None = None
-        self.claims: dict[int, Claim] = {}
+        self.tasks: dict[int, PartitionTask] = {}
         self.backlog: list[Fetched] = []
-        """Read, but not yet given to the claims."""
+        """Read, but not yet given to the tasks."""
         self.is_job_new = True
         """Whether no worker had committed a record, when last settled."""
 
     @property
     def is_settled(self) -> bool:
-        """Whether the claims may read and commit."""
+        """Whether the tasks may read and commit."""
         return self._settled_epoch == self._group.epoch
 
     @property
@@ -58,15 +58,15 @@ class Holdings:
         """After Interrupted or the client's exception, call again; what was restored is kept."""
         epoch, partitions = self._group.epoch, self._group.partitions
         assert partitions is not None
-        self._drop(self.claims.keys() - partitions)
+        self._drop(self.tasks.keys() - partitions)
         commits = self._group.committed(partitions)
-        self._drop([p for p, claim in self.claims.items() if claim.commit != commits[p]])
+        self._drop([p for p, task in self.tasks.items() if task.commit != commits[p]])
         stamps = _stamps(commits.values())
         if partitions and not _any_progress(stamps):
             stamps = _stamps(self._group.committed(range(source.partitions)).values())
         self.is_job_new &= not _any_progress(stamps)
         first_partitions = min((stamp.partitions for stamp in stamps), default=source.partitions)
-        for partition in sorted(partitions - self.claims.keys()):
+        for partition in sorted(partitions - self.tasks.keys()):
             on_read(False)
             self._restore(source, partition, commits[partition], first_partitions, on_read)
         self._settled_epoch = epoch
@@ -76,13 +76,13 @@ class Holdings:
             log.info("Reading %s; this worker's partitions: %s", source.name, held)
         self.note_replays()
 
-    def restart(self, source: InputTopic, claim: Claim) -> None:
-        """After the reader found the claim's next offset out of range."""
-        self._restorer.keep_in_range(source, claim)
-        self._reader.start(claim.partition, claim.position)
+    def restart(self, source: InputTopic, task: PartitionTask) -> None:
+        """After the reader found the task's next offset out of range."""
+        self._restorer.keep_in_range(source, task)
+        self._reader.start(task.partition, task.position)
 
     def note_replays(self) -> None:
-        for partition in [p for p in self._restoring_since_s if not self.claims[p].is_replaying]:
+        for partition in [p for p in self._restoring_since_s if not self.tasks[p].is_replaying]:
             began_s = self._restoring_since_s.pop(partition)
             self._metrics.observe(m.RESTORE_TIME, time.monotonic() - began_s)
 
@@ -96,30 +96,30 @@ class Holdings:
     ) -> None:
         began_s = time.monotonic()
         try:
-            claim = self._restorer.claim(source, partition, commit, first_partitions, on_read)
+            task = self._restorer.resume(source, partition, commit, first_partitions, on_read)
         except SnapshotError:
             # A worker that was paused may have read while the next owner wrote.
             if self._group.committed([partition])[partition] != commit:
                 raise Interrupted from None
             raise
-        if claim.has_snapshot:
+        if task.has_snapshot:
             log.info(
                 "Partition %d: restored the models at offset %d; replaying %d offsets",
                 partition,
-                claim.position,
-                max(claim.silent_until - claim.position, 0),
+                task.position,
+                max(task.silent_until - task.position, 0),
             )
-        if claim.has_snapshot or claim.is_replaying:
+        if task.has_snapshot or task.is_replaying:
             self._restoring_since_s[partition] = began_s
-        self.claims[partition] = claim
-        self._reader.start(partition, claim.position)
+        self.tasks[partition] = task
+        self._reader.start(partition, task.position)
 
     def _drop(self, partitions: Iterable[int]) -> None:
         for partition in list(partitions):
-            del self.claims[partition]
+            del self.tasks[partition]
             self._restoring_since_s.pop(partition, None)
             self._reader.stop([partition])
-        self.backlog = [fetched for fetched in self.backlog if fetched.partition in self.claims]
+        self.backlog = [fetched for fetched in self.backlog if fetched.partition in self.tasks]
 
 
 def _stamps(commits: Iterable[Commit | None]) -> list[Stamp]:

@@ -1,0 +1,1 @@
+"""Incidents read verdicts, and change nothing that scores or learns."""

@@ -1,0 +1,43 @@
+"""A model is the state of all stages, in one row of bytes."""
+
+from streamdet.detection.incidents.outliers import Outliers
+from streamdet.detection.runtime.declarations import members_of, stored
+from streamdet.detection.runtime.jit import inlined, row_opener
+from streamdet.detection.runtime.layout import Rows
+from streamdet.detection.signals.clock import Clock
+from streamdet.detection.signals.features import Features
+from streamdet.detection.views.category import Categories
+from streamdet.detection.views.codebook import Distortion
+from streamdet.detection.views.tails import Tails
+from streamdet.detection.views.voronoi import Regions
+from streamdet.detection.work import Work
+
+
+class Model(Outliers, Distortion, Regions, Tails, Categories, Features):
+    """A stage joins by becoming a base."""
+
+
+class Partition(Clock):
+    """What covers all entities."""
+
+    records: int = stored()
+
+
+MODEL, PARTITION, WORK = members_of(Model), members_of(Partition), members_of(Work)
+_model, _partition = row_opener("Model", MODEL), row_opener("Partition", PARTITION)
+_work = row_opener("Work", WORK)
+
+
+@inlined
+def open_model(rows: Rows, slot: int) -> Model:
+    return _model(rows.data[slot], rows.places)  # type: ignore[no-any-return]
+
+
+@inlined
+def open_partition(rows: Rows) -> Partition:
+    return _partition(rows.data[0], rows.places)  # type: ignore[no-any-return]
+
+
+@inlined
+def open_work(rows: Rows, number: int) -> Work:
+    return _work(rows.data[number], rows.places)  # type: ignore[no-any-return]

@@ -1,0 +1,78 @@
+"""The settings, as the kernels read them."""
+
+import numpy as np
+
+from streamdet.config.detector import DetectorSettings, Rule
+from streamdet.core.records import Fields
+from streamdet.detection import tuning
+from streamdet.detection.runtime.arrays import Doubles, Table
+from streamdet.detection.runtime.layout import Shape
+from streamdet.detection.work import VIEWS
+from streamdet.errors import UsageError
+
+MOST_COLUMNS = 65_536
+STREAMING, FITTING, CALIBRATING = range(3)
+"""What a window changes: everything; all but the scales and centres; only the thresholds."""
+DIRECTION, MIN_CHANGE, COUNTER = range(3)
+"""The rows of the rules, (3, fields)."""
+_DIRECTIONS = {"both": 0, "up": 1, "down": -1}
+_ONE_VIEW = {"voronoi": (1, 0, 0), "codebook": (0, 1, 0), "subspace": (0, 0, 1)}
+
+PLAN = np.dtype(
+    [
+        ("fields", "i8"),
+        ("lags", "i8"),
+        ("categories", "i8"),
+        ("counters", "i8"),
+        ("k", "i8"),
+        ("window", "i8"),
+        ("seed", "i8"),
+        ("stage", "i8"),
+        ("alert_rate", "f8"),
+        ("view_shares", "f8", (VIEWS,)),
+        ("tail_weight", "f8"),
+        ("distortion_threshold", "f8"),
+        ("keyed", "?"),
+        ("has_rules", "?"),
+        ("hold", "?"),
+        ("frozen", "?"),
+    ],
+    align=True,
+)
+
+
+def make_shape(settings: DetectorSettings, fields: Fields) -> Shape:
+    if len(fields.numeric) * (1 + settings.lags) > MOST_COLUMNS:
+        raise UsageError(
+            f"{len(fields.numeric)} fields with {settings.lags} lags pass the limit of "
+            f"{MOST_COLUMNS} columns; use fewer fields or lags."
+        )
+    has_counters = any(rule.counter for rule in settings.rules.values())
+    return Shape(fields, settings.lags, has_counters, settings.max_centres)
+
+
+def make_plan(settings: DetectorSettings, shape: Shape, keyed: bool) -> Table:
+    values = {
+        **dict(settings),
+        **shape.lengths,
+        "stage": STREAMING,
+        "view_shares": _ONE_VIEW.get(settings.method, tuning.VIEW_SHARES),
+        "tail_weight": tuning.TAIL_WEIGHT if settings.method == "fused" else 0,
+        "distortion_threshold": settings.distortion_threshold or 0,
+        "keyed": keyed,
+        "has_rules": any(r.direction != "both" or r.min_change for r in settings.rules.values()),
+    }
+    return np.array([tuple(values[name] for name in PLAN.names or ())], PLAN)
+
+
+def make_rules(rules: dict[str, Rule], fields: Fields) -> Doubles:
+    table = np.zeros((3, max(len(fields.numeric), 1)))
+    for name, rule in rules.items():
+        if name not in fields.numeric:
+            raise UsageError(
+                f"detector.rules names {name!r}, which is not a scored field; correct the name "
+                "or add it to input.fields."
+            )
+        column = fields.numeric.index(name)
+        table[:, column] = _DIRECTIONS[rule.direction], rule.min_change, rule.counter
+    return table

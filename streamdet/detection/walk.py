@@ -1,0 +1,188 @@
+"""Walks a batch through a pool of models in one compiled call."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamdet.detection import tuning
+from streamdet.detection.centres.window import READY
+from streamdet.detection.fit import derive
+from streamdet.detection.incidents.outliers import describe_incident
+from streamdet.detection.learning.calibration import fit_thresholds
+from streamdet.detection.learning.change import EXPIRED, NOTHING, end_episode
+from streamdet.detection.model import MODEL, Model, Partition, open_model, open_partition, open_work
+from streamdet.detection.pipeline import BORROWED, OWN, SAMPLED, step
+from streamdet.detection.runtime import entities
+from streamdet.detection.runtime.arrays import Doubles, Hashes, Integers, Table
+from streamdet.detection.runtime.entities import SHARED, Directory
+from streamdet.detection.runtime.hashing import NO_TEXT, uniform
+from streamdet.detection.runtime.jit import driver, inlined, routine
+from streamdet.detection.runtime.layout import Rows
+from streamdet.detection.runtime.prefetch import fetch_entry, fetch_model
+from streamdet.detection.signals.clock import advance_clock
+
+FINDINGS, EVENTS, NEWCOMERS = range(3)
+_SAMPLE = list(MODEL).index("sample")
+
+
+class Pool(NamedTuple):
+    models: Rows
+    partition: Rows
+    work: Rows
+    """Two rows: a record may be judged again while its first verdict is still needed."""
+    directory: Directory
+    plan: Table
+    rules: Doubles
+    busy_lines: Integers
+    findings: Table
+    events: Table
+    newcomers: Integers
+    """The slot and the row of each entity whose name the pool lacks."""
+    counts: Integers
+    """How many of the last three the walk has filled."""
+
+
+@driver
+def walk(
+    pool: Pool, values: Doubles, times_s: Doubles, keys: Hashes, categories: Hashes, scores: Doubles
+) -> int:
+    """Score and learn records until they end, one brings events, or an output is full.
+
+    Returns the count of records done. `times_s`, `keys` and `categories` may be empty.
+    """
+    plan, partition, counts = pool.plan[0], open_partition(pool.partition), pool.counts
+    works = open_work(pool.work, 0), open_work(pool.work, 1)
+    shared = open_model(pool.models, SHARED)
+    half = len(pool.busy_lines) // 2  # asked for all at once, the lines would stall the processor
+    counts[:] = 0
+    for i in range(len(values)):
+        slot = coming = SHARED
+        time_s = times_s[i] if len(times_s) else math.nan
+        partition.records += 1
+        if plan.keyed:
+            advance_clock(partition, time_s)
+            slot = _visit(pool, keys[i] if len(keys) else np.uint64(NO_TEXT), i)
+            if i + 1 < len(keys) and keys[i + 1] != keys[i]:
+                coming = entities.find(pool.directory, keys[i + 1])
+                fetch_entry(pool.models, pool.directory, keys[i + 1 :])
+        else:
+            shared.records += 1
+        if coming != SHARED:
+            fetch_model(pool.models, coming, pool.busy_lines[:half])
+
+        record = values[i], categories[i if plan.categories else 0], time_s
+        entity, finding, role = open_model(pool.models, slot), pool.findings[counts[FINDINGS]], OWN
+        while True:  # the entity's model, and then perhaps the shared one
+            model = open_model(pool.models, slot)
+            pool.directory.changed[slot] = True
+            models = model, shared if plan.frozen else model, entity
+            score, change = step(models, role, plan, pool.rules, record, works, finding)
+            if change != NOTHING:
+                _report(pool, slot, change)
+            if role != SAMPLED:
+                scores[i] = score
+            if slot == SHARED or plan.frozen:
+                break
+            if math.isnan(score):
+                role = BORROWED
+            elif score <= 1 and uniform(~plan.seed, partition.records) < tuning.SHARED_SAMPLE:
+                role = SAMPLED
+            else:
+                break
+            slot = SHARED
+            shared.records += 1
+
+        if coming != SHARED:
+            fetch_model(pool.models, coming, pool.busy_lines[half:])
+        if scores[i] > 1:
+            finding.row, finding.borrowed = i, role == BORROWED
+            counts[FINDINGS] += 1
+        is_full = counts[FINDINGS] == len(pool.findings) or counts[NEWCOMERS] == len(pool.newcomers)
+        if is_full or counts[EVENTS]:
+            return i + 1
+    return len(values)
+
+
+@driver
+def refresh(pool: Pool, thresholds: bool) -> None:
+    """Compute what a restore lacks; with `thresholds`, also apply a new alert rate or method."""
+    for slot in range(pool.directory.ledger[0].used):
+        model = open_model(pool.models, slot)
+        if model.windows:
+            derive(model)
+        if thresholds and model.windows >= READY:
+            fit_thresholds(model, pool.plan[0])
+
+
+@inlined
+def _visit(pool: Pool, key: np.uint64, row: int) -> int:
+    """Count a record for its entity and return its slot, after evicting and expiring others."""
+    directory, partition = pool.directory, open_partition(pool.partition)
+    slot = SHARED
+    if key != NO_TEXT:
+        slot = entities.find(directory, key)
+        if slot == SHARED:
+            slot = _admit(pool, key)
+        entities.dequeue(directory, slot)
+        if not directory.named[slot]:
+            directory.named[slot], newcomer = True, pool.newcomers[pool.counts[NEWCOMERS]]
+            newcomer[0], newcomer[1] = slot, row
+            pool.counts[NEWCOMERS] += 1
+    model = open_model(pool.models, slot)
+    model.records += 1
+    model.last_seen, model.last_seen_s = partition.records, partition.elapsed_s
+    if slot != SHARED:
+        directory.established[slot] = model.records >= tuning.ESTABLISHED_RECORDS
+        entities.enqueue(directory, slot)
+
+    ledger = directory.ledger[0]
+    ledger.hand = ledger.hand + 1 if ledger.hand + 1 < ledger.used else SHARED
+    watched = open_model(pool.models, ledger.hand)
+    if ledger.hand != SHARED and watched.in_episode and _has_fallen_silent(watched, partition):
+        _expire(pool, ledger.hand)
+    return slot
+
+
+@routine
+def _admit(pool: Pool, key: np.uint64) -> int:
+    directory, partition = pool.directory, open_partition(pool.partition)
+    slot = entities.vacancy(directory)
+    model, row = open_model(pool.models, slot), pool.models.data[slot]
+    if model.records:
+        if model.in_episode:
+            _expire(pool, slot)
+        entities.remove(directory, slot)
+        directory.ledger[0].evictions += 1
+        # A one-off key has touched only the start of its row, and the rest stays unbacked.
+        sampled_end = pool.models.places[_SAMPLE, 0] + model.sample[: model.in_window].nbytes
+        row[: len(row) if model.windows else sampled_end] = 0
+    model.key = directory.keys[slot] = key
+    directory.named[slot] = directory.established[slot] = False
+    model.first_seen, model.first_seen_s = partition.records, partition.elapsed_s
+    entities.enter(directory, slot)
+    return slot
+
+
+@inlined
+def _has_fallen_silent(model: Model, partition: Partition) -> bool:
+    if partition.elapsed_s != 0:
+        usual_s = (model.last_seen_s - model.first_seen_s) / model.records
+        silent_s = partition.elapsed_s - model.last_seen_s
+        return silent_s > max(tuning.SILENCE_S, tuning.SILENCE_INTERVALS * usual_s)
+    usual = (model.last_seen - model.first_seen) / model.records
+    silent = partition.records - model.last_seen
+    return silent > max(tuning.SILENCE_RECORDS, tuning.SILENCE_INTERVALS * usual)
+
+
+@inlined
+def _expire(pool: Pool, slot: int) -> None:
+    _report(pool, slot, EXPIRED)
+    end_episode(open_model(pool.models, slot))
+    pool.directory.changed[slot] = True
+
+
+@inlined
+def _report(pool: Pool, slot: int, change: int) -> None:
+    describe_incident(open_model(pool.models, slot), change, slot, pool.events[pool.counts[EVENTS]])
+    pool.counts[EVENTS] += 1

@@ -1,0 +1,58 @@
+"""The part of a snapshot that describes the others, and the settings that models depend on."""
+
+from typing import Annotated
+
+import msgspec
+
+from streamdet.config.job import Settings
+from streamdet.detection.runtime.layout import Shape
+from streamdet.errors import IncompatibleStateError
+from streamdet.state import frame
+from streamdet.state.schema import Array
+
+Fixed = dict[str, str | int | list[str] | None]
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+
+
+class OpenIncident(msgspec.Struct, frozen=True):
+    id: str
+    key: str | None
+
+
+class Head(msgspec.Struct):
+    shape: Shape
+    fixed: Fixed
+    """The settings under which the models were learned, and whose change they do not survive."""
+    detector: dict[str, object]
+    """All detector settings, for a `Detector` that is loaded from this state."""
+    memory_bytes: Count
+    incidents: dict[int, OpenIncident]
+    model_schema: list[Array] = []
+    partition_schema: list[Array] = []
+    partition: bytes = b""
+    used: Count = 0
+    evictions: Count = 0
+    hand: Count = 0
+    checksums: int = 0
+    """The sum of the models' checksums, which shows a stale or missing part."""
+
+
+def fixed_settings(settings: Settings, trained: bytes | None) -> Fixed:
+    detector = settings.detector
+    return {
+        "input.key": settings.input.key,
+        "detector.method": detector.method,
+        "detector.lags": detector.lags,
+        "detector.max_centres": None if trained else detector.max_centres,
+        "detector.model (its checksum)": frame.checksum(trained) if trained else None,
+        "the counters in detector.rules": sorted(n for n, r in detector.rules.items() if r.counter),
+    }
+
+
+def require_same(saved: Fixed, current: Fixed) -> None:
+    for name, value in current.items():
+        if saved.get(name) != value:
+            raise IncompatibleStateError(
+                f"The saved models were learned with {name} as {saved.get(name)!r}, not {value!r}; "
+                "change it back, or run `streamdet reset` to start afresh."
+            )
