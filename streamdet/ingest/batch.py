@@ -13,7 +13,7 @@ from streamdet.ingest.choice import Choice
 from streamdet.ingest.refusals import Unusable
 from streamdet.ingest.shapes import Record
 from streamdet.ingest.times import TimeReader
-from streamdet.ingest.values import Column, to_keys, to_number
+from streamdet.ingest.values import Column, is_missing, number_or_nan, to_keys, to_number
 
 Strays = dict[int, str]
 """The rows with something other than a number in a scored field, and the first such field."""
@@ -45,15 +45,15 @@ class BatchBuilder:
 
     def numbers(self, records: Sequence[Mapping[str, object]]) -> tuple[Floats, Strays]:
         """The scored fields of flat records, for a source that cannot read them in bulk."""
-        names, strays = self.choice.numeric, {}
-        rows: list[list[float]] = []
+        names, rows, strays = self.choice.numeric, [], {}
         for record in records:
-            row: list[float] = []
             try:
-                row.extend(c if type(c) is float else to_number(c) for c in map(record.get, names))
+                rows.append(
+                    [c if type(c) is float else to_number(c) for c in map(record.get, names)]
+                )
             except ValueError:
-                strays[len(rows)], row = names[len(row)], [math.nan] * len(names)
-            rows.append(row)
+                strays[len(rows)] = next(name for name in names if _is_stray(record.get(name)))
+                rows.append([math.nan] * len(names))
         return np.array(rows, np.float64), strays
 
     def refusals(
@@ -94,6 +94,10 @@ class BatchBuilder:
         decoded.batch = batch
         decoded.extra = columns[self.choice.extra] if self.choice.extra else None
         decoded.notices += self.changes.notices(batch)
+
+
+def _is_stray(cell: object) -> bool:
+    return math.isnan(number_or_nan(cell)) and not is_missing(cell)
 
 
 def not_a_number(name: str) -> Unusable:

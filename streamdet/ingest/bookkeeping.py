@@ -10,12 +10,13 @@ import re
 from collections.abc import Sequence
 from enum import Enum
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
 from streamdet.core.records import Floats, Ints
 from streamdet.ingest.times import epoch_seconds, is_date
-from streamdet.ingest.values import TRUTH_WORDS, number_or_nan, to_number
+from streamdet.ingest.values import TRUTH_WORDS, is_missing, number_or_nan
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _WATT_HOURS = re.compile(r"[kKM]?Wh(?![a-z])")
@@ -173,14 +174,9 @@ def _accumulates(steps: Floats) -> bool:
 
 def _sort(cells: Sequence[object]) -> tuple[Floats, list[object]]:
     """The cells that are numbers and those that are not, without the missing ones."""
-    numbers, others = [], []
-    for cell in cells:
-        try:
-            numbers.append(to_number(cell))
-        except ValueError:
-            others.append(cell)
-    found = np.array(numbers, dtype=np.float64)
-    return found[~np.isnan(found)], others
+    numbers = np.fromiter(map(number_or_nan, cells), np.float64, len(cells))
+    unread = compress(cells, np.isnan(numbers))
+    return numbers[~np.isnan(numbers)], [cell for cell in unread if not is_missing(cell)]
 
 
 def _advances(steps: Floats, share: float) -> bool:

@@ -17,7 +17,7 @@ from streamdet.core.wording import counted, listed
 from streamdet.errors import UsageError
 from streamdet.ingest.bookkeeping import Course, LeftOut, is_switch, needs_steps, why_left_out
 from streamdet.ingest.shapes import Record, spellings
-from streamdet.ingest.times import is_time
+from streamdet.ingest.times import TimeReader, is_date
 from streamdet.ingest.values import number_or_nan, to_key
 
 OPENING_RECORDS = 64
@@ -112,7 +112,8 @@ def choose_fields(
     key = names.one("input.key", None if settings.key == "kafka" else settings.key)
     time = names.one("input.time", None if settings.time in ("kafka", "none") else settings.time)
     extra = names.one("the label", extra)
-    if time and not any(map(is_time, names.cells[time])):
+    times = names.cells[time] if time else []
+    if time and np.isnan(TimeReader().read(times)).all() and not any(map(is_date, times)):
         raise UsageError(
             f"The field {listed([time])} holds no ISO 8601 date or epoch number in the opening "
             "records; set input.time to another field, or to none."

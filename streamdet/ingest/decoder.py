@@ -1,11 +1,9 @@
 """One partition's messages to records. The result never depends on where batches are cut."""
 
-from collections.abc import Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, Self
 
 import msgspec
-import numpy as np
 
 from streamdet.config.input import InputSettings
 from streamdet.core.records import Fields, Messages
@@ -61,9 +59,6 @@ class Decoder:
         extra: str | None = None,
         whole: Whole | None = None,
     ) -> None:
-        self.needs_keys = settings.key == "kafka"
-        self.needs_headers = settings.needs_registry
-        self.needs_timestamps = settings.time in (None, "kafka")
         self._settings = settings
         self._reader = reader_for(settings, registry)
         self._given = fields
@@ -111,7 +106,7 @@ class Decoder:
             known = self._given
             complete = known and opening.is_complete(message, self._reader, known, self._extra)
             if complete or opening.is_enough(held):
-                released = _after(opening.release(held), messages, place)
+                released = opening.release(held, messages, place + 1)
                 return self._settle([message] if complete else held, released, decoded)
         decoded.scored = sum(message.records for message in held[len(self._held) :])
         self._counted_early += decoded.scored
@@ -190,22 +185,3 @@ def _require_same_fields(settings: InputSettings, before: dict[str, Any], layout
                 f"input.{name} was {before[name] or 'unset'} when the models were learned and is "
                 f"now {now[name] or 'unset'}; change it back, or run `streamdet reset`."
             )
-
-
-def _after(first: Messages, messages: Messages, place: int) -> Messages:
-    """`first`, then the messages that follow `place`."""
-    rest = slice(place + 1, None)
-
-    def joined(head: Sequence[Any] | None, tail: Sequence[Any] | None) -> Any:
-        return None if head is None or tail is None else list(chain(head, tail[rest]))
-
-    timestamps_s = None
-    if first.timestamps_s is not None and messages.timestamps_s is not None:
-        timestamps_s = np.concatenate([first.timestamps_s, messages.timestamps_s[rest]])
-    return Messages(
-        joined(first.values, messages.values),
-        np.concatenate([first.offsets, messages.offsets[rest]]),
-        timestamps_s,
-        joined(first.keys, messages.keys),
-        joined(first.headers, messages.headers),
-    )

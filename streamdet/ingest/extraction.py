@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from streamdet.core.records import Messages
+from streamdet.core.records import Messages, Reject
 from streamdet.ingest.batch import BatchBuilder, Decoded
 from streamdet.ingest.choice import OPENING_RECORDS
 from streamdet.ingest.formats.readers import Found, Reader
@@ -19,9 +19,8 @@ from streamdet.ingest.refusals import MAX_MESSAGE_VALUES, Unusable
 from streamdet.ingest.shapes import read_record
 from streamdet.ingest.times import TimeReader
 
-_IN_ORDER = itemgetter(0, 1)
 _FEWEST_RECORDS_FOR_BULK = 16
-_OFFSETS_PER_LOOK = 1009
+_OFFSETS_PER_LOOK = 4099
 """A prime, so that the looks do not fall in step with entities that take turns."""
 
 
@@ -34,26 +33,24 @@ class Extraction:
         )
         self._members = Members(layout)
         self._is_new = True
-        self._make_templates()
-
-    def _make_templates(self) -> None:
-        layout, known = self._layout, self._members.known
-        self._quick = self._reader.quick(layout, known)
-        self._one_record = template_of(msgspec.structs.replace(layout, route=None), known, Any)
+        self._quick = reader.quick(layout, self._members.known)
+        self._one_record = template_of(msgspec.structs.replace(layout, route=None), {}, Any)
 
     def read(self, messages: Messages, decoded: Decoded) -> None:
         """Set the batch of `decoded`, and add to its rejects, skips and notices."""
         if self._is_new and self._layout.width is None:
-            # Or the whole first batch would be read singly, for its unchosen members.
+            # Or the whole first batch would be looked at, for its unchosen members.
             self._watch(messages, islice(self._reader.records(messages), OPENING_RECORDS))
             self._is_new = False
-        rows, left = self._quick(messages)
+        strangers: list[int] = []
+        rows, left = self._quick(messages, strangers)
         parts: list[Rows] = []
         singles = self._read_singly(messages, left, parts, decoded) if left else []
         if self._layout.width is None:
             for place in (messages.offsets % _OFFSETS_PER_LOOK == 0).nonzero()[0].tolist():
                 singles += islice(self._reader.records(messages, [place]), 1)
-            self._watch(messages, sorted(singles, key=_IN_ORDER))
+            singles += self._reader.records(messages, strangers)
+            self._watch(messages, sorted(singles, key=itemgetter(0, 1)))
         if parts:
             rows = merge(parts if rows is None else [rows, *parts])
         if rows is None or not len(rows.messages):
@@ -81,7 +78,7 @@ class Extraction:
                 self._builder.changes.appeared(offset, choice.other_numbers(record))
                 has_grown |= is_new
         if has_grown:
-            self._make_templates()
+            self._quick = self._reader.quick(self._layout, self._members.known)
 
     def _read_singly(
         self, messages: Messages, places: list[int], parts: list[Rows], decoded: Decoded
@@ -89,8 +86,13 @@ class Extraction:
         """The general path, which reads any shape and alone rejects. Adds its rows to `parts`."""
         reader, layout = self._reader, self._layout
         found: list[Found] = []
-        refused: list[tuple[int, int, Unusable]] = []
+        rejects: list[Reject] = []
         long = set()
+
+        def reject(place: int, index: int, why: Unusable) -> None:
+            why = why if place in long else reader.diagnosis(messages, place, why)
+            rejects.append(why.at(messages.offsets.item(place), index))
+
         for place in places:
             try:
                 items = reader.items_at(messages, place)
@@ -98,7 +100,7 @@ class Extraction:
                     reason = f"The message holds more than {MAX_MESSAGE_VALUES:,} values."
                     raise Unusable("limit", reason)
             except Unusable as unusable:
-                refused.append((place, 0, unusable.with_traceback(None)))
+                reject(place, 0, unusable)
                 continue
             decoded.skipped += not items
             if len(items) > 1:
@@ -112,7 +114,7 @@ class Extraction:
                     else:
                         found.append((place, index, items[index], record))
                 except Unusable as unusable:
-                    refused.append((place, index, unusable.with_traceback(None)))
+                    reject(place, index, unusable)
         if found:
             owners, indexes, _, records = zip(*found, strict=True)
             cells = [record.cells for record in records]
@@ -120,18 +122,17 @@ class Extraction:
             labels = {name: [one.get(name) for one in cells] for name in layout.choice.labels}
             rows = Rows(values, np.array(owners), np.array(indexes), {**labels})
             bad = self._builder.refusals(values, strays, records)
-            refused += [(owners[row], indexes[row], why) for row, why in bad.items()]
+            for row, why in bad.items():
+                reject(owners[row], indexes[row], why)
             parts.append(rows.take(np.delete(np.arange(len(found)), list(bad))) if bad else rows)
-        for place, index, why in sorted(refused, key=_IN_ORDER):
-            why = why if place in long else reader.diagnosis(messages, place, why)
-            decoded.rejects.append(why.at(int(messages.offsets[place]), index))
+        decoded.rejects += sorted(rejects, key=attrgetter("position", "index"))
         return found
 
     def _read_tidy(self, items: list[Any], place: int, parts: list[Rows]) -> Iterable[int]:
         """Add the tidy records of a long message to `parts` in bulk; give the others' indexes."""
         if self._one_record is None or len(items) < _FEWEST_RECORDS_FOR_BULK:
             return range(len(items))
-        rows, left = self._one_record.convert(items)
+        rows, left = self._one_record.convert(items, [])
         if rows is not None:
             owners = np.full_like(rows.messages, place)
             parts.append(Rows(rows.values, owners, rows.messages, rows.labels))

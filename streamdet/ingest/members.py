@@ -1,6 +1,6 @@
 """The members met so far in the objects that hold chosen fields.
 
-The quick path refuses a record with any other member, so a new field shows at its first record.
+The quick path points out a record with any other member, so a new field shows at its first record.
 """
 
 import re

@@ -109,13 +109,16 @@ def is_complete(message: Held, reader: Reader, fields: Fields, extra: str | None
     return no_spare_places and not choice.unseen
 
 
-def release(held: Sequence[Held]) -> Messages:
+def release(held: Sequence[Held], later: Messages | None = None, start: int = 0) -> Messages:
+    """The held messages, then the `later` ones from `start` on."""
+    later = later or Messages([], np.empty(0, np.int64), np.empty(0), [], [])
+    stamps, keys, headers = later.timestamps_s, later.keys, later.headers
     return Messages(
-        [message.value for message in held],
-        np.array([message.offset for message in held], np.int64),
-        np.array([message.timestamp_s for message in held]),
-        [message.key for message in held],
-        [message.headers for message in held],
+        [*(one.value for one in held), *later.values[start:]],
+        np.append([one.offset for one in held], later.offsets[start:]),
+        None if stamps is None else np.append([one.timestamp_s for one in held], stamps[start:]),
+        None if keys is None else [*(one.key for one in held), *keys[start:]],
+        None if headers is None else [*(one.headers for one in held), *headers[start:]],
     )
 
 

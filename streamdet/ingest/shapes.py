@@ -146,8 +146,8 @@ def _flatten(
 def _is_flat(node: dict[str, Any] | list[Any]) -> bool:
     if isinstance(node, list):
         return _CONTAINERS.isdisjoint(map(type, node))
-    longest = max(map(len, node), default=0)
-    return longest <= MAX_NAME_CHARS and _CONTAINERS.isdisjoint(map(type, node.values()))
+    is_short = len("".join(node)) <= MAX_NAME_CHARS or max(map(len, node)) <= MAX_NAME_CHARS
+    return is_short and _CONTAINERS.isdisjoint(map(type, node.values()))
 
 
 def _check_count(count: int) -> None:

@@ -196,10 +196,6 @@ def is_date(cell: object) -> bool:
     return bool(_date_parts(cell)) or not math.isnan(TimeReader().date_seconds(cell))
 
 
-def is_time(cell: object) -> bool:
-    return is_date(cell) or not math.isnan(TimeReader().read([cell])[0])
-
-
 def _count(cell: object) -> float:
     is_none = isinstance(cell, bool) or (isinstance(cell, str) and ":" in cell)
     return math.nan if is_none else number_or_nan(cell)

@@ -57,6 +57,13 @@ def number_or_nan(cell: object) -> float:
         return math.nan
 
 
+def is_missing(cell: object) -> bool:
+    try:
+        return math.isnan(to_number(cell))
+    except ValueError:
+        return False
+
+
 def _text_to_number(text: str) -> float:
     try:
         if "_" not in text:  # Python would read the identifier 2024_01 as 202401

@@ -10,7 +10,7 @@ from confluent_kafka.admin import ConfigResource
 from streamdet import Detector
 from streamdet.cli.commands.options import settings_from
 from streamdet.kafka.client.clients import Cluster
-from streamdet.kafka.client.history import read_history
+from streamdet.kafka.client.history import history_spans, read_spans
 
 
 def test_an_archive_gives_the_same_alerts_from_a_topic(streamdet, broker, tmp_path, monkeypatch):
@@ -94,6 +94,17 @@ def test_a_line_without_a_time_is_stamped_like_its_neighbour(streamdet, broker, 
     topic = broker.create_topic(config={"retention.ms": "-1"})
     streamdet("produce", tmp_path / "in.jsonl", "-b", broker.address, "-t", topic, "--time", "at")
     settings = settings_from(None, broker.address, topic)
-    batches = read_history(Cluster(settings), settings, None)
+    cluster = Cluster(settings)
+    batches = read_spans(cluster, settings, history_spans(cluster, topic, None))
     stamps = np.concatenate([messages.timestamps_s for _, messages in batches])
     assert (stamps - 1_700_000_000).tolist() == [0, *range(20), 19]
+
+
+def test_produce_says_what_it_could_not_take_a_field_out_of(streamdet, broker, tmp_path):
+    lines = ['{"v": 1.5}'] * 100 + ['{"v": 2.5, "Email": "a@b"}', '{"v": 3.5, "email": "a@b']
+    (tmp_path / "late.jsonl").write_text("\n".join(lines))
+    place = ("-b", broker.address, "-t", topic := broker.create_topic(partitions=1))
+    ran = streamdet("produce", tmp_path / "late.jsonl", *place, "--ignore", "email")
+    assert "Left out 1 record whose fields cannot be told apart, from row 101 on." in ran.err
+    assert f"Sent 101 records to {topic}." in ran.err
+    assert "a@b" not in ran.err

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from streamdet.cli.commands import options
+from streamdet.cli.commands.options import field
 from streamdet.errors import UsageError
 
 
@@ -23,8 +24,7 @@ def backtest(
     key: options.Key = None,
     time: options.Time = None,
     label: Annotated[
-        str | None,
-        typer.Option(metavar="FIELD", help="Leave this field out, and measure quality against it."),
+        str | None, field("Leave this field out, and measure quality against it.")
     ] = None,
     normal: Annotated[
         list[str] | None,

@@ -1,12 +1,18 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 if TYPE_CHECKING:
     from streamdet.config.job import Settings
+
+
+def field(meaning: str) -> Any:
+    """An option that names a field. What it does with it differs by command."""
+    return typer.Option(metavar="FIELD", help=meaning)
+
 
 Config = Annotated[
     Path | None, typer.Option("--config", "-c", metavar="FILE", help="A YAML file of settings.")
@@ -22,14 +28,9 @@ Name = Annotated[
     str | None,
     typer.Option("--name", metavar="JOB", help="The job's name; by default, the topic's."),
 ]
-Key = Annotated[
-    str | None, typer.Option(metavar="FIELD", help="Give each value of this field its own model.")
-]
-Time = Annotated[str | None, typer.Option(metavar="FIELD", help="The field with the event time.")]
-Ignore = Annotated[
-    list[str] | None,
-    typer.Option(metavar="FIELD", help="Leave this field out. Repeat it, or use commas."),
-]
+Key = Annotated[str | None, field("Give each value of this field its own model.")]
+Time = Annotated[str | None, field("The field with the event time.")]
+Ignore = Annotated[list[str] | None, field("Leave this field out. Repeat it, or use commas.")]
 _DOUBT_PANEL = "Where a file is ambiguous"
 Decimal = Annotated[
     Literal["point", "comma"] | None,

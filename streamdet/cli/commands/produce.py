@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from streamdet.cli.commands import options
+from streamdet.cli.commands.options import field
 
 DEFAULT_RETENTION_S = 7 * 86_400
 OLD_TIMES = "These times are over a week old: see that the topic's retention.ms keeps them."
@@ -16,17 +17,10 @@ def produce(
     brokers: options.Brokers = None,
     topic: options.Topic = None,
     key: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FIELD", help="The message key, which keeps an entity on one partition."
-        ),
+        str | None, field("The message key, which keeps an entity on one partition.")
     ] = None,
-    time: Annotated[
-        str | None, typer.Option(metavar="FIELD", help="The Kafka timestamp; by default, now.")
-    ] = None,
-    label: Annotated[
-        str | None, typer.Option(metavar="FIELD", help="A column of labels, which is not sent.")
-    ] = None,
+    time: Annotated[str | None, field("The Kafka timestamp; by default, now.")] = None,
+    label: Annotated[str | None, field("A column of labels, which is not sent.")] = None,
     ignore: options.Ignore = None,
     partitions: Annotated[
         int, typer.Option(min=1, metavar="N", help="The partitions of a topic that is missing.")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from streamdet.cli.commands import options
+from streamdet.cli.commands.options import field
 from streamdet.errors import UsageError
 
 
@@ -15,10 +16,7 @@ def train(
     config: options.Config = None,
     label: Annotated[
         str | None,
-        typer.Option(
-            metavar="FIELD",
-            help="Records that this field marks as faults are left out, and classes drive LVQ3.",
-        ),
+        field("Records that this field marks as faults are left out, and classes drive LVQ3."),
     ] = None,
     normal: Annotated[
         list[str] | None,
@@ -31,14 +29,9 @@ def train(
         int | None, typer.Option(min=1, max=512, help="The most codewords; by default, 32.")
     ] = None,
     key: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FIELD", help="The entity's field, which is not scored. One model serves all."
-        ),
+        str | None, field("The entity's field, which is not scored. One model serves all.")
     ] = None,
-    time: Annotated[
-        str | None, typer.Option(metavar="FIELD", help="The time's field, which is not scored.")
-    ] = None,
+    time: Annotated[str | None, field("The time's field, which is not scored.")] = None,
     ignore: options.Ignore = None,
     decimal: options.Decimal = None,
     dates: options.Dates = None,

@@ -1,8 +1,6 @@
 """NumPy's `.npy` and `.npz` files. `numpy.load` would hold all of an archive's array in memory."""
 
 import math
-import shutil
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -43,37 +41,30 @@ class _Array:
 
     def blocks(self, block_rows: int) -> Iterator[list[pa.Array]]:
         with self._source.explained(*_DAMAGE):
-            stream = self._open()
-            _read_header(stream)
-            read = self._read_by_column if self._by_column else self._read_by_row
-            for block in read(stream, block_rows):
+            _read_header(stream := self._open())
+            if (
+                self._by_column
+            ):  # Fortran order needs seeking, which a compressed stream does slowly.
+                stream = self._source.copied(stream)
+            for start in range(0, self.shape[0], block_rows):
+                block = self._read(stream, start, min(block_rows, self.shape[0] - start))
                 native = block.astype(self.dtype.newbyteorder("="), copy=False)
                 if self.dtype.names:
                     yield [pa.array(native[name].ravel()) for name in self.dtype.names]
                 else:
                     yield [pa.array(column) for column in native.T.copy()]
 
-    def _spans(self, block_rows: int) -> Iterator[tuple[int, int]]:
-        for start in range(0, self.shape[0], block_rows):
-            yield start, min(block_rows, self.shape[0] - start)
-
-    def _take(self, stream: IO[bytes], count: int) -> np.ndarray:
-        return np.frombuffer(stream.read(count * self.dtype.itemsize), self.dtype, count)
-
-    def _read_by_row(self, stream: IO[bytes], block_rows: int) -> Iterator[np.ndarray]:
-        for _, rows in self._spans(block_rows):
-            yield self._take(stream, rows * self.width).reshape(rows, self.width)
-
-    def _read_by_column(self, stream: IO[bytes], block_rows: int) -> Iterator[np.ndarray]:
-        """Fortran order needs seeking, which is slow in a compressed stream."""
-        with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(stream, copy)
-            for start, rows in self._spans(block_rows):
-                columns = []
-                for column in range(self.width):
-                    copy.seek((column * self.shape[0] + start) * self.dtype.itemsize)
-                    columns.append(self._take(copy, rows))
-                yield np.array(columns).T
+    def _read(self, stream: IO[bytes], start: int, rows: int) -> np.ndarray:
+        size = self.dtype.itemsize
+        if not self._by_column:
+            return np.frombuffer(stream.read(rows * self.width * size), self.dtype).reshape(
+                rows, self.width
+            )
+        columns = []
+        for column in range(self.width):
+            stream.seek((column * self.shape[0] + start) * size)
+            columns.append(np.frombuffer(stream.read(rows * size), self.dtype, rows))
+        return np.array(columns).T
 
 
 def npy_table(source: Source, column_names: Sequence[str]) -> Table:

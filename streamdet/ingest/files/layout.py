@@ -11,9 +11,10 @@ from typing import Any
 
 from streamdet.core.wording import listed
 from streamdet.errors import UsageError
-from streamdet.ingest.files.numbers import is_missing, looks_like_number
+from streamdet.ingest.files.numbers import looks_like_number
 from streamdet.ingest.shapes import positional_names
 from streamdet.ingest.times import looks_like_date
+from streamdet.ingest.values import is_missing
 
 SEPARATORS = (",", "\t", ";", "|", " ")
 SAMPLE_ROWS = 200

@@ -1,6 +1,5 @@
 """Columns of numbers as spreadsheets write them: with either decimal mark, and grouped digits."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 from streamdet.core.records import Bools, Floats
 from streamdet.errors import UsageError
 from streamdet.ingest.files.cells import texts
-from streamdet.ingest.values import MISSING_WORDS, to_number
+from streamdet.ingest.values import MISSING_WORDS, is_missing, to_number
 
 POINT, COMMA = ".", ","
 OTHER_MARK = {POINT: COMMA, COMMA: POINT}
@@ -38,13 +37,6 @@ _ANY_SPELLING = re.compile("|".join(SPELLING.values()) + r"|^[-+]?(?i:inf|infini
 
 def looks_like_number(cell: str) -> bool:
     return bool(_ANY_SPELLING.match(_plain(cell)))
-
-
-def is_missing(cell: str) -> bool:
-    try:
-        return math.isnan(to_number(cell))
-    except ValueError:
-        return False
 
 
 def is_text(column: pa.Array) -> bool:

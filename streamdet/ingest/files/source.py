@@ -69,9 +69,12 @@ class Source:
         if not self._pipe and not self._is_gzip():
             self._file.seek(0)
             return self._file
-        copy = self._temporary_file()
         with self.explained():
-            shutil.copyfileobj(self.stream(), copy)
+            return self.copied(self.stream())
+
+    def copied(self, stream: IO[bytes]) -> IO[bytes]:
+        """The rest of a stream, in a temporary file."""
+        shutil.copyfileobj(stream, copy := self._temporary_file())
         copy.seek(0)
         return copy
 

@@ -68,7 +68,7 @@ class FloatReader(Reader):
         columns = [place[name] for name in layout.choice.numeric]
         whole = columns == list(range(self._width))
 
-        def read(messages: Messages) -> tuple[Rows | None, list[int]]:
+        def read(messages: Messages, _: list[int]) -> tuple[Rows | None, list[int]]:
             packed, counts = self._join(messages)
             vectors = self._vectors(packed)
             single = len(vectors) == len(counts) and counts.all()

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import struct
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,7 @@ _SPELLED = {b"NaN": b"null", b"Infinity": b"1e999", b"-Infinity": b"-1e999"}
 
 def parse_json(value: bytes) -> Any:
     value = value.removeprefix(codecs.BOM_UTF8)
-    if b"NaN" in value or b"Infinity" in value:
+    if value.find(b"NaN") >= 0 or value.find(b"Infinity") >= 0:  # `in` is slower for bytes
         value = _BARE.sub(lambda found: found[1] + _SPELLED.get(found[2], found[2]), value)
     if not value.isascii():
         # The quick path never reads unchosen text, so a Latin-1 unit must not matter here either.
@@ -46,36 +47,37 @@ class JsonReader(Reader):
 
     def _quick(self, template: Template) -> Quick:
         decode = msgspec.json.Decoder(template.type, strict=False).decode
-
+        loosely = msgspec.json.Decoder(template.loose_type, strict=False).decode
         was_tidy = True
 
-        def read_slice(values: list[bytes]) -> tuple[Rows | None, list[int]]:
+        def read(messages: Messages, strangers: list[int]) -> tuple[Rows | None, list[int]]:
             nonlocal was_tidy
 
-            def again(place: int) -> Any:
-                try:
-                    return decode(_with_nulls(values[place]))
-                except MISFITS:
-                    return template.blank
+            def again(place: int, error: Exception) -> Any:
+                value = values[start + place]
+                tries = [(decode if isinstance(error, struct.error) else loosely, value)]
+                if not isinstance(error, struct.error) and (text := _with_nulls(value)) != value:
+                    tries = [(decode, text), *tries, (loosely, text)]
+                for parse, text in tries:
+                    try:
+                        parsed = parse(text)
+                    except MISFITS:
+                        continue
+                    strangers.extend([start + place] if parse is loosely else ())
+                    return parsed
+                return template.blank
 
-            def respelled(place: int) -> Any:
-                is_same = _with_nulls(values[place]) == values[place]
-                return template.blank if is_same else again(place)
-
-            # Streaming parses a message with a null twice, so it pays only while there are few.
-            if template.is_plain and was_tidy:
-                rows, left = template.stream(map(decode, values), len(values), again)
-            else:
-                rows, left = template.read(attempt(map(decode, values), respelled))
-            was_tidy = not left and rows is not None and not np.isnan(rows.values[:32]).any()
-            return rows, left
-
-        def read(messages: Messages) -> tuple[Rows | None, list[int]]:
             values = _within_limits(messages)
             step = 1 + _SLICE_BYTES // max(len(values[0]), len(values[-1]), 1)
             parts, left = [], []
             for start in range(0, len(values), step):
-                rows, places = read_slice(values[start : start + step])
+                parsed = map(decode, texts := values[start : start + step])
+                # Streaming parses a message with a null twice, so it pays only while there are few.
+                if template.is_plain and was_tidy:
+                    rows, places = template.stream(parsed, len(texts), again)
+                else:
+                    rows, places = template.read(attempt(parsed, again))
+                was_tidy = not (places or rows is None or np.isnan(rows.values[:32]).any())
                 left += [start + place for place in places]
                 if rows is not None:
                     parts.append(replace(rows, messages=start + rows.messages))

@@ -16,8 +16,9 @@ from streamdet.ingest.shapes import Path, Record, read_record, split
 
 Registry = Callable[[bytes, Headers | None], Any]
 """Deserialises one message. Raises Unusable or RegistryUnavailable."""
-Quick = Callable[[Messages], tuple[Rows | None, list[int]]]
-"""Reads the usual messages of a batch in bulk, and gives the places of the others."""
+Quick = Callable[[Messages, list[int]], tuple[Rows | None, list[int]]]
+"""Reads the usual messages of a batch in bulk, and gives the places of the others.
+Adds to its list the places of those that were read in spite of a member that is not known."""
 Found = tuple[int, int, Any, Record]
 """A message's place in its batch, a record's in the message, and the record parsed and named."""
 
@@ -73,10 +74,10 @@ class Reader:
     def quick(self, layout: Layout, known: Known) -> Quick:
         if template := template_of(layout, known, self.unread):
             return self._quick(template)
-        return lambda messages: (None, list(range(len(messages.values))))
+        return lambda messages, _: (None, list(range(len(messages.values))))
 
     def _quick(self, template: Template) -> Quick:
-        return lambda messages: template.convert(self._documents(messages))
+        return lambda messages, odd: template.convert([*self._documents(messages)], odd)
 
     def _documents(self, messages: Messages) -> Iterator[Any]:
         for value, headers in zip(messages.values, messages.headers or repeat(None), strict=False):

@@ -2,13 +2,14 @@
 
 The layout becomes a msgspec type that holds only the chosen fields. Each message is parsed by
 itself, which is no slower than parsing them joined, and lets no message complete its neighbour.
-Whatever does not fit, as a record with a member that is not `Known`, is
-left for the general path, which alone rejects.
+A message with a member that is not `Known` is pointed out, and parsed again by a looser type.
+Whatever fits neither is left for the general path, which alone rejects.
 """
 
 import math
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from enum import Enum
 from functools import partial
 from itertools import chain, starmap
@@ -28,6 +29,8 @@ from streamdet.ingest.values import TRUTH_WORDS
 
 MISFITS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, struct.error)
 Tree = dict[Any, Any]
+Repair = Callable[[int, Exception], Any]
+"""What to take for the item at a place, where reading it has raised an error."""
 
 
 class _Word(Enum):
@@ -40,14 +43,14 @@ _SWITCH: Any = cast(Any, _Word)("Switch", {word: word for word in sorted(_SPELLI
 """Only for fields that hold such words, since a member of this type takes no number as text."""
 
 
-def attempt(results: Iterator[Any], repair: Callable[[int], Any]) -> list[Any]:
-    """Drain a `map` at C speed, putting `repair(place)` wherever its function fails."""
+def attempt(results: Iterator[Any], repair: Repair) -> list[Any]:
+    """Drain a `map` at C speed, putting a repair wherever its function fails."""
     done: list[Any] = []
     while True:
         try:
             done.extend(results)
-        except MISFITS:
-            done.append(repair(len(done)))
+        except MISFITS as error:
+            done.append(repair(len(done), error))
         else:
             return done
 
@@ -55,7 +58,7 @@ def attempt(results: Iterator[Any], repair: Callable[[int], Any]) -> list[Any]:
 class _Node:
     """One object or array of the record."""
 
-    def __init__(self, tree: Tree, path: Path, template: "Template") -> None:
+    def __init__(self, tree: Tree, path: Path, template: "Template", is_strict: bool) -> None:
         columns, width = template.columns, None if path else template.layout.width
         positional = isinstance(next(iter(tree)), int)
         known = {} if positional else template.known.get(path, {})
@@ -79,7 +82,7 @@ class _Node:
                 None,
             )
             if isinstance(leaf, dict):
-                child = self._children[slot] = _Node(leaf, (*path, step), template)
+                child = self._children[slot] = _Node(leaf, (*path, step), template, is_strict)
                 member = (slot, child.type, child.blank)
             elif leaf in template.switches:
                 member = (slot, float | bool | _SWITCH | None, math.nan)
@@ -93,18 +96,19 @@ class _Node:
             [member[:2] for member in members] if width else members,
             rename=None if positional else {f"m{n}": step for n, step in enumerate(steps)},
             array_like=positional,
-            forbid_unknown_fields=bool(width or known),
+            forbid_unknown_fields=bool(width or (known and is_strict)),
             frozen=True,
             gc=False,
         )
         self.blank: Any = self.type(*(member[2] for member in members))
 
-    def fill(self, values: Floats, nodes: Iterable[Any], node_at: Callable[[int], Any]) -> None:
+    def fill(self, values: Floats, nodes: Iterable[Any], again: Repair) -> None:
         """Put this node's own numbers into `values`. One that has a null is asked for again."""
         if pack := self._pack:
 
-            def with_nulls(row: int) -> bytes:
-                return pack(*[math.nan if cell is None else cell for cell in astuple(node_at(row))])
+            def with_nulls(row: int, error: Exception) -> bytes:
+                cells = astuple(again(row, error))
+                return pack(*[math.nan if cell is None else cell for cell in cells])
 
             packed = b"".join(attempt(starmap(pack, map(astuple, nodes)), with_nulls))
             values[:, self._columns] = np.frombuffer(packed).reshape(len(values), -1)[
@@ -113,7 +117,7 @@ class _Node:
 
     def read(self, nodes: list[Any], values: Floats, labels: dict[str, Sequence[object]]) -> None:
         """Fill in this node's columns of `values` and `labels`, and those of its children."""
-        self.fill(values, nodes, nodes.__getitem__)
+        self.fill(values, nodes, lambda row, _: nodes[row])
         for name, slot in self._labels.items():
             labels[name] = list(map(attrgetter(slot), nodes))
         for slot, child in self._children.items():
@@ -154,30 +158,45 @@ class Template:
             raise ValueError("a field has two roles, or no path")
         if layout.width and any(not isinstance(path[0], int) for path in layout.paths.values()):
             raise ValueError("a wrapped array's length would go unchecked")
-        self._root = _Node(_tree(layout.paths), (), self)
+        self._root, loose = (
+            _Node(_tree(layout.paths), (), self, strict) for strict in (True, False)
+        )
         is_flat = layout.route is None and all(len(path) == 1 for path in layout.paths.values())
         self.is_plain = is_flat and not layout.choice.labels
-        self.type: Any = self._root.type
-        self.blank: Any = self._root.blank
-        """Stands in for a message that does not fit."""
-        if layout.route is not None:
-            self.type, self.blank = list[self.type], []  # type: ignore[name-defined]
-            for step in reversed(layout.route):
-                self.type = msgspec.defstruct(
-                    "List", [("inner", self.type)], rename={"inner": str(step)}
-                )
-                self.blank = self.type(self.blank)
+        self.type, self.blank = self._routed(self._root)
+        """The blank stands in for a message that does not fit."""
+        self.loose_type = self._routed(loose)[0]
 
-    def convert(self, documents: Iterable[Any]) -> tuple[Rows | None, list[int]]:
+    def _routed(self, root: _Node) -> tuple[Any, Any]:
+        if self.layout.route is None:
+            return root.type, root.blank
+        kind: Any = list[root.type]  # type: ignore[name-defined]
+        blank: Any = []
+        for step in reversed(self.layout.route):
+            kind = msgspec.defstruct("List", [("inner", kind)], rename={"inner": str(step)})
+            blank = kind(blank)
+        return kind, blank
+
+    def convert(
+        self, documents: Sequence[Any], strangers: list[int]
+    ) -> tuple[Rows | None, list[int]]:
         """`read`, for messages that are already plain objects."""
+
+        def loosely(place: int, _: Exception) -> Any:
+            with suppress(*MISFITS):
+                parsed = msgspec.convert(documents[place], self.loose_type, strict=False)
+                strangers.append(place)
+                return parsed
+            return self.blank
+
         convert = partial(msgspec.convert, type=self.type, strict=False)
-        return self.read(attempt(map(convert, documents), lambda _: self.blank))
+        return self.read(attempt(map(convert, documents), loosely))
 
     def stream(
-        self, parsed: Iterable[Any], count: int, message_at: Callable[[int], Any]
+        self, parsed: Iterable[Any], count: int, again: Repair
     ) -> tuple[Rows | None, list[int]]:
         """`read`, if `is_plain`. Each struct is freed as soon as it is packed, which is quicker."""
-        self._root.fill(values := np.empty((count, len(self.columns))), parsed, message_at)
+        self._root.fill(values := np.empty((count, len(self.columns))), parsed, again)
         return without_empty(Rows(values, np.arange(count), None, {}), np.zeros(count, np.bool_))
 
     def read(self, parsed: list[Any]) -> tuple[Rows | None, list[int]]:
