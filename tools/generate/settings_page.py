@@ -15,7 +15,7 @@ INTRODUCTION = """
 
 Only a broker and a topic are needed: `streamdet run -b HOST:PORT -t sensors`. A flag beats a
 variable, and a variable beats the YAML file given with `-c`. An unknown setting is an error that
-suggests the nearest one.
+suggests a near one, or else lists the section's settings.
 
 ```yaml
 kafka:
