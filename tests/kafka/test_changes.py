@@ -205,7 +205,7 @@ def test_damaged_newer_and_missing_snapshots_are_refused(job):
         (chunk[:99] + bytes([chunk[99] ^ 1]) + chunk[100:], manifest, "truncated or altered"),
         (None, manifest, "of its .* chunks"),
         (chunk, manifest[:-5], "manifest is truncated"),
-        (chunk, manifest.replace(b"manifest/1", b"manifest/2"), "newer release"),
+        (chunk, manifest.replace(b"manifest/2", b"manifest/3"), "version 3, newer than this"),
         (chunk, None, "missing from the state topic"),
     ]:
         job.send([value], topic=f"{job.topic}.state", key=key)
