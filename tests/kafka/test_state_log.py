@@ -16,9 +16,7 @@ MANIFEST = Manifest(7, "sensors", "BEyWbrL5RnGqLUDqHUz3Lw", 3, 6, 2**20, 900, 95
 PARTS = {"decoder": b"fields", "engine/model/1": b"a part of three chunks", "empty": b""}
 STORED = json.loads((Path(__file__).parent / "stored/version-1.json").read_text())
 
-changes = st.dictionaries(
-    st.sampled_from(["a", "b", "a/1", "é"]), st.none() | st.binary(max_size=30)
-)
+changes = st.dictionaries(st.sampled_from(["a", "b", "a/1", "é"]), st.binary(max_size=30))
 
 
 def compacted(entries):
@@ -53,22 +51,21 @@ def test_the_latest_parts_survive_compaction_restarts_and_half_written_snapshots
         writer = StateLog(chunk_bytes)
         assert writer.read(topic)[1] == expected
         topic += writer.write(whole, MANIFEST)
-        expected = {name: part for name, part in (expected | whole).items() if part is not None}
+        expected |= whole
         topic = compacted(topic)
         assert StateLog(1).read(topic)[1] == expected
         assert all(len(value) <= 12 for _, value in topic[:-1])
         topic += writer.write(torn, MANIFEST)[:-1]
 
 
-def test_only_changes_are_written_and_deleted_parts_leave_the_topic():
+def test_only_changes_are_written_and_surplus_chunks_leave_the_topic():
     writer = StateLog(8)
     writer.write(PARTS, MANIFEST)
-    *entries, _ = writer.write({"engine/model/1": b"short", "empty": None}, MANIFEST)
+    *entries, _ = writer.write({"engine/model/1": b"short"}, MANIFEST)
     assert dict(entries) == {
         b"part/0/engine/model/1": b"short",
         b"part/1/engine/model/1": None,
         b"part/2/engine/model/1": None,
-        b"part/0/empty": None,
     }
 
 

@@ -54,20 +54,17 @@ class StateLog:
 
     def read(self, entries: Iterable[Entry]) -> tuple[Manifest | None, dict[str, bytes]]:
         """The last manifest and its parts, from all of the partition's entries in order."""
-        live: dict[bytes, bytes] = {}
+        sealed: dict[bytes, bytes | None] = {}
         unsealed: dict[bytes, bytes | None] = {}
         last: bytes | None = None
         for key, value in entries:
             if key == MANIFEST_KEY:
                 last = value
-                for changed, chunk in unsealed.items():
-                    if chunk is None:
-                        live.pop(changed, None)
-                    else:
-                        live[changed] = chunk
+                sealed |= unsealed
                 unsealed.clear()
             elif key.startswith(_PART):
                 unsealed[key] = value
+        live = {key: chunk for key, chunk in sealed.items() if chunk is not None}
         # Without transactions a crash can leave half a snapshot, which the next one must undo.
         if last is None:
             remains = (key for key, chunk in (live | unsealed).items() if chunk is not None)
@@ -82,13 +79,12 @@ class StateLog:
             raise SnapshotError("the snapshot is truncated or altered, as its checksum differs")
         return manifest, _join_chunks(live)
 
-    def write(self, changes: Mapping[str, bytes | None], manifest: Manifest) -> list[Entry]:
+    def write(self, changes: Mapping[str, bytes], manifest: Manifest) -> list[Entry]:
         """The next snapshot's entries. Fills in the manifest's `chunks` and `checksum`."""
         entries, self._repairs = self._repairs, {}
         for name, part in changes.items():
-            starts = () if part is None else range(0, len(part) or 1, self._chunk_bytes)
+            starts = range(0, len(part) or 1, self._chunk_bytes)
             for number, start in enumerate(starts):
-                assert part is not None
                 key = _chunk_key(name, number)
                 entries[key] = chunk = part[start : start + self._chunk_bytes]
                 self._checksums[key] = _checksum(key, chunk)
