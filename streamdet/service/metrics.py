@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -136,10 +136,11 @@ class Metrics(Collector):
                 label = OTHER_FIELDS
             series[label] = series.get(label, 0.0) + amount
 
-    def set(self, metric: Metric, value: float | Mapping[str, float]) -> None:
+    def set(self, metric: Metric, value: float | Mapping[Any, float]) -> None:
         """A mapping, by label, replaces all of the metric's series."""
+        series = value if isinstance(value, Mapping) else {"": value}
         with self._lock:
-            self._series[metric] = dict(value) if isinstance(value, Mapping) else {"": value}
+            self._series[metric] = {str(label): number for label, number in series.items()}
 
     def observe(self, metric: Metric, values: ArrayLike) -> None:
         """NaN is left out."""

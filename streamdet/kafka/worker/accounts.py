@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -21,18 +21,10 @@ _LINE_S = 60.0
 class Accounts:
     def __init__(self, metrics: m.Metrics) -> None:
         self._metrics = metrics
-        self._batch_times_s: list[float] = []
         self._next_line_s = time.monotonic() + _FIRST_LINE_S
         self._logged_records = 0.0
         for kind in KINDS:
             metrics.add(m.REJECTS, 0, kind)
-
-    def note_batch(self, duration_s: float) -> None:
-        self._batch_times_s.append(duration_s)
-
-    def note_commit(self, duration_s: float) -> None:
-        self._metrics.add(m.COMMITS)
-        self._metrics.observe(m.COMMIT_TIME, duration_s)
 
     def count_committed(self, pending: Pending) -> None:
         add = self._metrics.add
@@ -62,14 +54,8 @@ class Accounts:
         add(m.RECORDS, len(pending.rejects), "rejected")
         add(m.RECORDS, pending.scored, "scored")
 
-    def set_lags(self, lags: Mapping[int, int]) -> None:
-        self._metrics.set(m.LAG, {str(partition): lag for partition, lag in lags.items()})
-
-    def report(self, tasks: Collection[PartitionTask], lags: Mapping[int, int]) -> None:
-        self._metrics.observe(m.BATCH_TIME, self._batch_times_s)
-        self._batch_times_s.clear()
-        self.set_lags(lags)
-        self._set_gauges({str(task.partition): task for task in tasks})
+    def report(self, tasks: Mapping[int, PartitionTask]) -> None:
+        self._set_gauges(tasks)
         records = self._metrics.total(m.RECORDS.name)
         if time.monotonic() >= self._next_line_s and records != self._logged_records:
             self._next_line_s, self._logged_records = time.monotonic() + _LINE_S, records
@@ -81,11 +67,11 @@ class Accounts:
         outliers, lag = total(m.OUTLIERS.name), total(m.LAG.name)
         log.info("%s: %s", lead, f"{', '.join(counts)}; {outliers:,.0f} outliers; lag {lag:,.0f}")
 
-    def _set_gauges(self, tasks: Mapping[str, PartitionTask]) -> None:
+    def _set_gauges(self, tasks: Mapping[int, PartitionTask]) -> None:
         put, now_s = self._metrics.set, time.monotonic()
         put(m.PARTITIONS, len(tasks))
-        put(m.SNAPSHOT_AGE, {p: now_s - (c.unsaved_since_s or now_s) for p, c in tasks.items()})
-        put(m.EVENT_AGE, {p: c.event_age_s for p, c in tasks.items() if c.event_age_s is not None})
+        put(m.SNAPSHOT_AGE, {p: now_s - (t.unsaved_since_s or now_s) for p, t in tasks.items()})
+        put(m.EVENT_AGE, {p: t.event_age_s for p, t in tasks.items() if t.event_age_s is not None})
         censuses = {p: task.census for p, task in tasks.items() if task.census}
         put(m.CENTRES, {p: census.centres for p, census in censuses.items()})
         put(m.STATE_SIZE, {p: census.state_bytes for p, census in censuses.items()})

@@ -143,7 +143,7 @@ class Loop:
             if intake.replayed:
                 self.metrics.add(m.REPLAYED, intake.replayed)
                 self.health.note_well()
-            self._accounts.note_batch(time.monotonic() - began_s)
+            self.metrics.observe(m.BATCH_TIME, time.monotonic() - began_s)
         if fetched.end is not None:
             task.pass_to(fetched.end)
         if fetched.out_of_range:
@@ -153,11 +153,11 @@ class Loop:
 
     def _has_tried_all(self) -> bool:
         tasks = self.assignment.tasks.items()
-        return all(c.has_read or c.position >= self.watch.ends.get(p, 0) for p, c in tasks)
+        return all(t.has_read or t.position >= self.watch.ends.get(p, 0) for p, t in tasks)
 
     def _has_reached(self, ends: dict[int, int]) -> bool:
         tasks = self.assignment.tasks.items()
-        return all(c.position >= ends.get(p, 0) and not c.is_replaying for p, c in tasks)
+        return all(t.position >= ends.get(p, 0) and not t.is_replaying for p, t in tasks)
 
     def _is_commit_due(self) -> bool:
         tasks, ends = self.assignment.tasks, self.watch.ends
@@ -174,7 +174,7 @@ class Loop:
         if not self._quality.on_probation:
             return True
         # "Latest" must be pinned, or a restart would skip what came in between.
-        is_untouched = not any(c.is_replaying or c.has_read for c in self.assignment.tasks.values())
+        is_untouched = not any(t.is_replaying or t.has_read for t in self.assignment.tasks.values())
         return self.settings.worker.start == "latest" and is_untouched
 
     def _before_revoke(self) -> None:
@@ -209,11 +209,12 @@ class Loop:
         for task in tasks:
             task.commit, task.pending = commits[task.partition], Pending()
         # First, so that no scrape shows a record as both counted and waiting.
-        self._accounts.set_lags(self._lags())
+        self.metrics.set(m.LAG, self._lags())
         for pending in committed:
             self._accounts.count_committed(pending)
         self._committed_s = time.monotonic()
-        self._accounts.note_commit(self._committed_s - began_s)
+        self.metrics.add(m.COMMITS)
+        self.metrics.observe(m.COMMIT_TIME, self._committed_s - began_s)
         self.health.note_well()
         return True
 
@@ -258,7 +259,8 @@ class Loop:
         if (tasks or self.assignment.is_settled) and not any(lags.values()):
             self.health.note_well()
         self.health.complaint = self._quality.complaint
-        self._accounts.report(tasks.values(), lags)
+        self.metrics.set(m.LAG, lags)
+        self._accounts.report(tasks)
 
     def _lags(self) -> dict[int, int]:
         return {partition: self._lag(task) for partition, task in self.assignment.tasks.items()}
