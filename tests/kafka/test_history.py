@@ -6,7 +6,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from streamdet.config.load import load_settings
 from streamdet.kafka.client.clients import Cluster
-from streamdet.kafka.client.history import history_spans, read_history
+from streamdet.kafka.client.history import history_spans, read_spans
 
 
 def test_history_is_what_was_committed_since_the_moment(broker):
@@ -27,16 +27,19 @@ def test_history_is_what_was_committed_since_the_moment(broker):
     settings = load_settings(flags={**flags, "input.key": "kafka"})
     cluster = Cluster(settings)
 
+    def batches(since_s, partition):
+        spans = history_spans(cluster, topic, since_s)
+        return [m for p, m in read_spans(cluster, settings, spans) if p == partition]
+
     def values(since_s, partition):
-        batches = [m for p, m in read_history(cluster, settings, since_s) if p == partition]
-        return [value.decode() for messages in batches for value in messages.values]
+        return [value.decode() for m in batches(since_s, partition) for value in m.values]
 
     while len(values(None, 1)) < 10:  # the last commit's markers are written in the background
         time.sleep(0.05)
     assert values(None, 1) == [f"{name}{n}" for name in ("old", "new") for n in (1, 3, 5, 7, 9)]
     assert values(7200, 1) == [f"new{n}" for n in (1, 3, 5, 7, 9)]
     assert values(0, 0) == []
-    recent = next(m for p, m in read_history(cluster, settings, 7200) if p == 1)
+    recent = batches(7200, 1)[0]
     assert (recent.offsets[0], recent.keys[0]) == (12, b"k1")
     assert np.all(recent.timestamps_s == (now_ms - 3_600_000) / 1000)
     with Consumer({"bootstrap.servers": broker.address, "group.id": topic}) as consumer:

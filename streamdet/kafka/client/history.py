@@ -25,16 +25,10 @@ def history_spans(cluster: Cluster, topic: str, since_s: float | None) -> dict[i
     return {partition: range(starts[partition], ends[partition]) for partition in partitions}
 
 
-def read_history(
-    cluster: Cluster, settings: Settings, since_s: float | None
-) -> Iterator[tuple[int, Messages]]:
-    """Batches by partition, each partition in order, up to the end as it was at the start."""
-    return read_spans(cluster, settings, history_spans(cluster, input_topic(settings), since_s))
-
-
 def read_spans(
     cluster: Cluster, settings: Settings, spans: dict[int, range]
 ) -> Iterator[tuple[int, Messages]]:
+    """Batches by partition, each partition in order."""
     topic = input_topic(settings)
     ends = {partition: span.stop for partition, span in spans.items() if span}
     with closing(Reader(cluster, topic)) as reader:
@@ -51,7 +45,7 @@ def read_spans(
                 if messages:
                     yield partition, to_columns(messages, settings.input)
                 if reached >= end:
-                    reader.stop([partition])
+                    reader.stop(partition)
                     del ends[partition]
                 elif fetched.out_of_range:
                     raise StreamdetError(

@@ -76,7 +76,7 @@ def _probe(reader: Reader, partition: int, span: range) -> list[Message]:
         for fetched in reader.read():
             messages += fetched.messages
             is_over = fetched.end is not None or fetched.out_of_range
-    reader.stop([partition])
+    reader.stop(partition)
     return [message for message in messages[:_PROBE_MESSAGES] if offset_of(message) in span]
 
 

@@ -1,7 +1,6 @@
 """Reads chosen partitions of one topic from chosen offsets, outside any group."""
 
 import logging
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -50,15 +49,15 @@ class Reader:
             # A client that is not yet connected would look for the leader only a second later.
             with suppress(KafkaException):
                 self._consumer.list_topics(self._topic, timeout=2)
-        self.stop([partition])
+        self.stop(partition)
         self._consumer.incremental_assign([TopicPartition(self._topic, partition, offset)])
         self._reading.add(partition)
 
-    def stop(self, partitions: Iterable[int]) -> None:
-        """Also discards what was fetched ahead for them."""
-        if stopped := self._reading.intersection(partitions):
-            self._consumer.incremental_unassign([TopicPartition(self._topic, p) for p in stopped])
-            self._reading -= stopped
+    def stop(self, partition: int) -> None:
+        """Also discards what was fetched ahead for it."""
+        if partition in self._reading:
+            self._consumer.incremental_unassign([TopicPartition(self._topic, partition)])
+            self._reading.remove(partition)
 
     def read(self) -> list[Fetched]:
         # consume() waits for a full batch or the whole timeout, so an idle reader asks for one.

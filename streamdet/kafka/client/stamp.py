@@ -36,12 +36,8 @@ class Commit(NamedTuple):
     offset: int
     metadata: str
 
-    @property
-    def is_ours(self) -> bool:
-        return self.metadata.startswith(_PREFIX)
-
     def stamp(self) -> Stamp | None:
-        if not self.is_ours:
+        if not self.metadata.startswith(_PREFIX):
             return None
         version, _, body = self.metadata.removeprefix(_PREFIX).partition(" ")
         try:

@@ -68,7 +68,15 @@ class Assignment:
         first_partitions = min((stamp.partitions for stamp in stamps), default=source.partitions)
         for partition in sorted(partitions - self.tasks.keys()):
             on_read(False)
-            self._restore(source, partition, commits[partition], first_partitions, on_read)
+            began_s, commit = time.monotonic(), commits[partition]
+            try:
+                task = self._restorer.resume(source, partition, commit, first_partitions, on_read)
+            except SnapshotError:
+                # A worker that was paused may have read while the next owner wrote.
+                if self._group.committed([partition])[partition] != commit:
+                    raise Interrupted from None
+                raise
+            self._take_up(task, began_s)
         self._settled_epoch = epoch
         if partitions != self._announced:
             self._announced = partitions
@@ -86,39 +94,24 @@ class Assignment:
             began_s = self._restoring_since_s.pop(partition)
             self._metrics.observe(m.RESTORE_TIME, time.monotonic() - began_s)
 
-    def _restore(
-        self,
-        source: InputTopic,
-        partition: int,
-        commit: Commit | None,
-        first_partitions: int,
-        on_read: Callable[[bool], None],
-    ) -> None:
-        began_s = time.monotonic()
-        try:
-            task = self._restorer.resume(source, partition, commit, first_partitions, on_read)
-        except SnapshotError:
-            # A worker that was paused may have read while the next owner wrote.
-            if self._group.committed([partition])[partition] != commit:
-                raise Interrupted from None
-            raise
+    def _take_up(self, task: PartitionTask, began_s: float) -> None:
         if task.has_snapshot:
             log.info(
                 "Partition %d: restored the models at offset %d; replaying %d offsets",
-                partition,
+                task.partition,
                 task.position,
-                max(task.silent_until - task.position, 0),
+                task.live_offset - task.position,
             )
         if task.has_snapshot or task.is_replaying:
-            self._restoring_since_s[partition] = began_s
-        self.tasks[partition] = task
-        self._reader.start(partition, task.position)
+            self._restoring_since_s[task.partition] = began_s
+        self.tasks[task.partition] = task
+        self._reader.start(task.partition, task.position)
 
     def _drop(self, partitions: Iterable[int]) -> None:
         for partition in list(partitions):
             del self.tasks[partition]
             self._restoring_since_s.pop(partition, None)
-            self._reader.stop([partition])
+            self._reader.stop(partition)
         self.backlog = [fetched for fetched in self.backlog if fetched.partition in self.tasks]
 
 

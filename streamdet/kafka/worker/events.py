@@ -7,6 +7,8 @@ import msgspec
 
 from streamdet.core.records import Origin, Reject
 
+Break = Literal["gap", "offset_jump"]
+
 
 class Rejection(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
@@ -20,7 +22,7 @@ class Discontinuity(msgspec.Struct):
     """A place where the job did not go on with the next message."""
 
     id: str
-    type: Literal["gap", "offset_jump"]
+    type: Break
     summary: str
     from_offset: int
     to_offset: int
@@ -43,24 +45,7 @@ def rejection(origin: Origin, reject: Reject, payload: bytes | None) -> Rejectio
     )
 
 
-def gap(origin: Origin, start: int, end: int, committed: int) -> Discontinuity:
-    if end <= committed:
-        fate = "they could be replayed, so the models go on without them"
-    else:
-        fate = f"they were read, so those from {max(start, committed)} on were never scored"
-    return _discontinuity(
-        origin, "gap", start, end, f"offsets {start} to {end - 1} expired before {fate}"
-    )
-
-
-def jump(origin: Origin, start: int, end: int, cause: str) -> Discontinuity:
-    summary = f"{cause}, so the job moves from offset {start} to {end} and keeps its models"
-    return _discontinuity(origin, "offset_jump", start, end, summary)
-
-
-def _discontinuity(
-    origin: Origin, kind: Literal["gap", "offset_jump"], start: int, end: int, summary: str
-) -> Discontinuity:
+def discontinuity(origin: Origin, kind: Break, start: int, end: int, summary: str) -> Discontinuity:
     return Discontinuity(
         id=f"{origin.topic}/{origin.partition}/{kind}/{start}/{end}",
         type=kind,

@@ -60,7 +60,7 @@ class Restorer:
         partition = task.partition
         low = offsets.earliest(self._cluster, source.name, [partition])[partition]
         high = offsets.true_ends(self._cluster, source.name, [partition])[partition]
-        if max(task.position, task.silent_until) > high:
+        if task.live_offset > high:
             task.jump(high, "the partition ends before the committed offset")
         elif task.position < low:
             task.skip_expired(low)

@@ -100,6 +100,11 @@ class PartitionTask:
     def is_replaying(self) -> bool:
         return self.position < self.silent_until
 
+    @property
+    def live_offset(self) -> int:
+        """The first offset whose output is still to come, and so the one to commit."""
+        return max(self.position, self.silent_until)
+
     def replay_to(self, offset: int, expected: Tally | None) -> None:
         self.silent_until, self._expected = offset, expected
         self._check_replay()
@@ -123,19 +128,24 @@ class PartitionTask:
         self._check_replay()
 
     def skip_expired(self, earliest: int) -> None:
-        gap = events.gap(self._models.origin, self.position, earliest, self.silent_until)
-        self._break_off(gap, silent_until=self.silent_until)
+        if earliest <= self.silent_until:
+            fate = "they could be replayed, so the models go on without them"
+        else:
+            fate = f"they were read, so those from {self.live_offset} on were never scored"
+        summary = f"offsets {self.position} to {earliest - 1} expired before {fate}"
+        self._break_off("gap", self.position, earliest, summary)
 
     def jump(self, offset: int, cause: str) -> None:
-        start = max(self.position, self.silent_until)
-        self._break_off(events.jump(self._models.origin, start, offset, cause), silent_until=offset)
+        start, self.silent_until = self.live_offset, offset
+        summary = f"{cause}, so the job moves from offset {start} to {offset} and keeps its models"
+        self._break_off("offset_jump", start, offset, summary)
 
     def snapshot(self) -> None:
         self._manifest = msgspec.structs.replace(
             self._manifest,
             number=self._manifest.number + 1,
             position=self.position,
-            committed=max(self.position, self.silent_until),
+            committed=self.live_offset,
             tally=self._tally,
         )
         self.pending.state += self._state.write(self._models.take_changes(), self._manifest)
@@ -143,10 +153,9 @@ class PartitionTask:
         self.must_snapshot, self._unsaved_records, self.unsaved_since_s = False, 0, None
 
     def next_commit(self) -> Commit:
-        offset = max(self.position, self.silent_until)
         tally = self._expected if self.is_replaying else self._tally
-        stamp = Stamp(offset, self._manifest.number, self._manifest.partitions, tally)
-        return Commit(offset, stamp.text())
+        stamp = Stamp(self.live_offset, self._manifest.number, self._manifest.partitions, tally)
+        return Commit(stamp.offset, stamp.text())
 
     def take_census(self) -> None:
         before, self.census = self.census, self._models.census()
@@ -219,9 +228,10 @@ class PartitionTask:
             self.pending.inexact_replays += 1
             self.must_snapshot = True
 
-    def _break_off(self, event: events.Discontinuity, silent_until: int) -> None:
-        log.warning("Partition %d: %s", self.partition, event.summary)
+    def _break_off(self, kind: events.Break, start: int, end: int, summary: str) -> None:
+        log.warning("Partition %d: %s", self.partition, summary)
+        event = events.discontinuity(self._models.origin, kind, start, end, summary)
         self.pending.incidents.append(event)
-        self.position, self.silent_until, self._expected = event.to_offset, silent_until, None
+        self.position, self._expected = end, None
         # No replay may cross the break.
         self.must_snapshot = True
