@@ -17,10 +17,7 @@ _NO_DISTORTION = 1e-20
 
 def nearest_codewords(points: Floats, codewords: Floats) -> tuple[Ints, Floats]:
     """Each point's nearest codeword and squared distance to it, over the values that it has."""
-    cells, distortions = np.empty(len(points), np.int64), np.empty(len(points))
-    columns = np.ascontiguousarray(codewords.T)
-    _search(np.ascontiguousarray(points), columns, np.empty(len(codewords)), cells, distortions)
-    return cells, distortions
+    return _search(np.ascontiguousarray(points), np.ascontiguousarray(codewords.T))
 
 
 def lbg(points: Floats, size: int, random: np.random.Generator) -> Floats:
@@ -65,8 +62,7 @@ def lvq3(
     """The codewords after one pass over `points`, at the rate `alpha`."""
     columns = np.array(codewords.T, np.float64, order="C")
     if len(codewords) > 1:
-        line = np.empty(len(codewords))
-        _lvq3(columns, classes, np.ascontiguousarray(points), labels, alpha, epsilon, line)
+        _lvq3(columns, classes, np.ascontiguousarray(points), labels, alpha, epsilon)
     return np.ascontiguousarray(columns.T)
 
 
@@ -82,23 +78,21 @@ def _measure(point: Floats, columns: Floats, line: Floats) -> None:
 
 
 @kernel
-def _search(points: Floats, columns: Floats, line: Floats, cells: Ints, least: Floats) -> None:
+def _search(points: Floats, columns: Floats) -> tuple[Ints, Floats]:
+    cells, least = np.empty(len(points), np.int64), np.empty(len(points))
+    line = np.empty(columns.shape[1])
     for i in range(len(points)):
         _measure(points[i], columns, line)
         cells[i] = smallest(line)
         least[i] = line[cells[i]]
+    return cells, least
 
 
 @kernel
 def _lvq3(
-    columns: Floats,
-    classes: Ints,
-    points: Floats,
-    labels: Ints,
-    alpha: float,
-    epsilon: float,
-    line: Floats,
+    columns: Floats, classes: Ints, points: Floats, labels: Ints, alpha: float, epsilon: float
 ) -> None:
+    line = np.empty(columns.shape[1])
     for i in range(len(points)):
         _measure(points[i], columns, line)
         first = smallest(line)
