@@ -213,7 +213,7 @@ class Detector:
         # Version 1 has no such part, and nor has a model file or a worker's snapshot.
         facts = parts.pop(_PART, None)
         detector._facts = (
-            frame.unseal_struct(facts, _Facts) if facts else _Facts(has_read_a_time=True)
+            _Facts(has_read_a_time=True) if facts is None else frame.unseal_struct(facts, _Facts)
         )
         detector._fields = head.shape.fields
         detector._choose(())

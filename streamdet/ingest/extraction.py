@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamdet.core.records import Messages, Reject
+from streamdet.core.records import Ints, Messages, Reject
 from streamdet.ingest.batch import BatchBuilder, Decoded
 from streamdet.ingest.choice import OPENING_RECORDS
 from streamdet.ingest.formats.readers import Found, Reader
@@ -20,8 +20,9 @@ from streamdet.ingest.shapes import read_record
 from streamdet.ingest.times import TimeReader
 
 _FEWEST_RECORDS_FOR_BULK = 16
-_OFFSETS_PER_LOOK = 4099
-"""A prime, so that the looks do not fall in step with entities that take turns."""
+_OFFSETS_PER_LOOK, _FIRST_OFFSETS_PER_LOOK = 4099, 127
+"""Primes, so that looks do not fall in step with entities that take turns. The second holds up to
+the first, so that a short file gets several looks too."""
 
 
 class Extraction:
@@ -38,19 +39,21 @@ class Extraction:
 
     def read(self, messages: Messages, decoded: Decoded) -> None:
         """Set the batch of `decoded`, and add to its rejects, skips and notices."""
-        if self._is_new and self._layout.width is None:
+        has_names = self._layout.width is None
+        looks = _looks(messages.offsets) if has_names else []
+        if self._is_new and has_names:
             # Or the whole first batch would be looked at, for its unchosen members.
-            self._watch(messages, islice(self._reader.records(messages), OPENING_RECORDS))
+            self._watch(messages, islice(self._reader.records(messages), OPENING_RECORDS), looks)
             self._is_new = False
         strangers: list[int] = []
         rows, left = self._quick(messages, strangers)
         parts: list[Rows] = []
         singles = self._read_singly(messages, left, parts, decoded) if left else []
-        if self._layout.width is None:
-            for place in (messages.offsets % _OFFSETS_PER_LOOK == 0).nonzero()[0].tolist():
+        if has_names:
+            for place in looks:
                 singles += islice(self._reader.records(messages, [place]), 1)
             singles += self._reader.records(messages, strangers)
-            self._watch(messages, sorted(singles, key=itemgetter(0, 1)))
+            self._watch(messages, sorted(singles, key=itemgetter(0, 1)), looks)
         if parts:
             rows = merge(parts if rows is None else [rows, *parts])
         if rows is None or not len(rows.messages):
@@ -66,15 +69,15 @@ class Extraction:
         batch = self._builder.batch(rows.values, offsets, rows.labels, rows.indexes, times_s, keys)
         self._builder.deliver(batch, rows.labels, decoded)
 
-    def _watch(self, messages: Messages, records: Iterable[Found]) -> None:
+    def _watch(self, messages: Messages, records: Iterable[Found], looks: list[int]) -> None:
         """Look for new fields where a record has a new member, and at regular offsets, for those
         inside the members that the quick path skips. Neither depends on how a record was read."""
         choice, has_grown = self._layout.choice, False
         for place, index, item, record in records:
             if record.cells.keys().isdisjoint(choice.numeric):
                 continue  # Its reject names its fields.
-            offset, is_new = messages.offsets.item(place), self._members.learn(item)
-            if is_new or not (index or offset % _OFFSETS_PER_LOOK):
+            if (is_new := self._members.learn(item)) or (place in looks and not index):
+                offset = messages.offsets.item(place)
                 self._builder.changes.appeared(offset, choice.other_numbers(record))
                 has_grown |= is_new
         if has_grown:
@@ -137,3 +140,12 @@ class Extraction:
             owners = np.full_like(rows.messages, place)
             parts.append(Rows(rows.values, owners, rows.messages, rows.labels))
         return left
+
+
+def _looks(offsets: Ints) -> list[int]:
+    """The places of the messages whose first record is read in full."""
+    period: Any = _OFFSETS_PER_LOOK
+    if offsets[0] < period:
+        period = np.where(offsets < period, _FIRST_OFFSETS_PER_LOOK, period)
+    places: list[int] = (offsets % period == 0).nonzero()[0].tolist()
+    return places

@@ -1,4 +1,4 @@
-"""The members met so far in the objects that hold chosen fields.
+"""The members met so far in the objects that hold scored fields, apart from any wrapper.
 
 The quick path points out a record with any other member, so a new field shows at its first record.
 """
@@ -11,8 +11,8 @@ from streamdet.ingest.shapes import Path
 
 Known = dict[Path, dict[str, None]]
 """Each object's members, in the order of a record, which msgspec reads most quickly."""
-_MOST_UNCHOSEN = 32
-"""Naming a member costs more than skipping it, and free-form keys would never end."""
+_MOST_UNCHOSEN = 4
+"""Naming a member, and not skipping it, adds about 3% to the time of decoding a short message."""
 _UNNAMEABLE = re.compile(r'["\\\x00-\x1f\ufffd]')
 """msgspec takes no such name for a member, or would not find it in a message that is not UTF-8."""
 
@@ -22,10 +22,16 @@ class Members:
         self.known: Known = {}
         """Empty once there are too many to keep track of."""
         self._room = _MOST_UNCHOSEN
-        for name in layout.paths or (*layout.choice.numeric, *layout.choice.labels):
-            for depth, step in enumerate(path := layout.paths.get(name) or (*name.split("."),)):
-                if isinstance(step, str):
-                    self.known.setdefault(path[:depth], {})[step] = None
+        choice = layout.choice
+        paths = layout.paths or {n: (*n.split("."),) for n in (*choice.numeric, *choice.labels)}
+        for name in choice.numeric:
+            path = paths[name]
+            wrapping = max(len(path) - 1 - name.count("."), 0)
+            self.known |= {path[:depth]: {} for depth in range(wrapping, len(path))}
+        for path in paths.values():
+            for depth, step in enumerate(path):
+                if isinstance(step, str) and path[:depth] in self.known:
+                    self.known[path[:depth]][step] = None
 
     def learn(self, item: Any) -> bool:
         """Whether the record has a member that no earlier one had."""

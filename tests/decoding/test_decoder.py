@@ -87,7 +87,7 @@ def test_changed_fields_are_reported_once_and_scoring_goes_on(size):
 NEW = "A field has appeared that is not scored: "
 
 
-def late(changes, count=4200, **others):
+def late(changes, count=600, **others):
     rows = [{"site": "a", "motor": {"amps": 1.5}, **others, **row} for row in readings(count)]
     return [row | changes.get(place, {}) for place, row in enumerate(rows)]
 
@@ -101,9 +101,9 @@ def late(changes, count=4200, **others):
             [f"{NEW}motor.hz.", f"{NEW}bar."],
         ),
         (late({70: {"note": "x"}, 90: {'5"': 1}}), [f'{NEW}5".']),
-        (late({n: {"meta": {"rssi": 3}} for n in range(99, 4200)}, meta={}), [f"{NEW}meta.rssi."]),
+        (late({n: {"meta": {"rssi": 3}} for n in range(99, 600)}, meta={}), [f"{NEW}meta.rssi."]),
         (
-            late({n: {f"k{n}": "x", "volts": n > 500 or None} for n in range(70, 4200)}),
+            late({n: {f"k{n}": "x", "volts": n > 500 or None} for n in range(70, 600)}),
             [f"{NEW}volts."],
         ),
         (late({n: {"flow": None} for n in range(101, 300)}), []),
@@ -115,7 +115,7 @@ def late(changes, count=4200, **others):
     ],
 )
 def test_notices_are_the_same_at_any_batch_size(rows, expected):
-    first, *others = (decode(rows, size, key="site").notices for size in (7, 99, 100, 4200))
+    first, *others = (decode(rows, size, key="site").notices for size in (1, 99, 100, 600))
     assert others == [first] * 3
     assert len(first) == 2 + len(expected)
     assert all(map(str.startswith, first[2:], expected))
@@ -129,6 +129,14 @@ def test_a_new_member_does_not_change_how_its_record_is_read(name):
     rows[100:] = [row.replace(b"name", name) for row in rows[100:]]
     for size in (1, 200):
         np.testing.assert_array_equal(decode(rows, size).values[100:], vectors(2))
+
+
+@pytest.mark.parametrize("size", [99, 100])
+def test_a_new_field_is_noticed_in_a_wrapper_and_late_among_many_members(size):
+    changes = [{"op": "c", "after": row} for row in late({150: {"volts": 2}})]
+    assert decode(changes, size).notices[-1].startswith(f"{NEW}volts.")
+    wordy = late({n: {"volts": 2} for n in range(4070, 4200)}, 4200, **dict.fromkeys("abcde", "x"))
+    assert decode(wordy, size).notices[-1].startswith(f"{NEW}volts.")
 
 
 def settled_state(**options):

@@ -72,7 +72,7 @@ class _Node:
         codes = "".join("d" if place in scored else "?7x" for place in range(len(steps)))
         self._pack = struct.Struct(codes).pack if scored else None
         self._labels: dict[str, str] = {}
-        self._children: dict[str, _Node] = {}
+        self.children: dict[str, _Node] = {}
         members: list[Any] = []
         for place, (step, leaf) in enumerate(zip(steps, leaves, strict=True)):
             slot = f"m{place}"
@@ -82,7 +82,7 @@ class _Node:
                 None,
             )
             if isinstance(leaf, dict):
-                child = self._children[slot] = _Node(leaf, (*path, step), template, is_strict)
+                child = self.children[slot] = _Node(leaf, (*path, step), template, is_strict)
                 member = (slot, child.type, child.blank)
             elif leaf in template.switches:
                 member = (slot, float | bool | _SWITCH | None, math.nan)
@@ -120,7 +120,7 @@ class _Node:
         self.fill(values, nodes, lambda row, _: nodes[row])
         for name, slot in self._labels.items():
             labels[name] = list(map(attrgetter(slot), nodes))
-        for slot, child in self._children.items():
+        for slot, child in self.children.items():
             child.read(list(map(attrgetter(slot), nodes)), values, labels)
 
 
@@ -161,8 +161,8 @@ class Template:
         self._root, loose = (
             _Node(_tree(layout.paths), (), self, strict) for strict in (True, False)
         )
-        is_flat = layout.route is None and all(len(path) == 1 for path in layout.paths.values())
-        self.is_plain = is_flat and not layout.choice.labels
+        holders = {path[:-1] for path in layout.paths.values()}
+        self.is_plain = layout.route is None and len(holders) == 1 and not layout.choice.labels
         self.type, self.blank = self._routed(self._root)
         """The blank stands in for a message that does not fit."""
         self.loose_type = self._routed(loose)[0]
@@ -196,7 +196,16 @@ class Template:
         self, parsed: Iterable[Any], count: int, again: Repair
     ) -> tuple[Rows | None, list[int]]:
         """`read`, if `is_plain`. Each struct is freed as soon as it is packed, which is quicker."""
-        self._root.fill(values := np.empty((count, len(self.columns))), parsed, again)
+        node, slots = self._root, []
+        while node.children:
+            ((slot, node),) = node.children.items()
+            slots.append(slot)
+        values = np.empty((count, len(self.columns)))
+        if slots:
+            inner = attrgetter(".".join(slots))
+            node.fill(values, map(inner, parsed), lambda row, error: inner(again(row, error)))
+        else:
+            node.fill(values, parsed, again)
         return without_empty(Rows(values, np.arange(count), None, {}), np.zeros(count, np.bool_))
 
     def read(self, parsed: list[Any]) -> tuple[Rows | None, list[int]]:
