@@ -5,7 +5,7 @@ kafka:
 input:
   topic: pumps
   key: device               # a model per device; each device must stay on one partition
-  time: ts                  # the event time; without this, Kafka's timestamp
+  time: ts                  # the event time; by default an evident field, or Kafka's timestamp
   ignore: [firmware]        # a number, but no measurement
 detector:
   alert_rate: 0.0001        # the share of normal records that may be flagged

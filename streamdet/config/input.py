@@ -45,7 +45,7 @@ class InputSettings(Section):
     key: str | None = None
     """The field that names the entity, or `kafka` for the message key. Each entity gets a model."""
     time: str | None = None
-    """The field with the event time, `kafka` (a topic's default), or `none` to count records."""
+    """The event time: a field, `kafka` or `none`. By default an evident field, else `kafka`."""
     dates: DateOrder | None = None
     """The order in times like 01/02/2026. By default the dates themselves must show it."""
     registry: RegistrySettings = RegistrySettings()

@@ -21,9 +21,9 @@ from streamdet.ingest.values import TRUTH_WORDS, is_missing, number_or_nan
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _WATT_HOURS = re.compile(r"[kKM]?Wh(?![a-z])")
 _UNITS = {"s", "sec", "secs", "seconds", "ms", "millis", "us", "micros", "ns", "nanos", "utc"}
-_STAMPS = {"timestamp", "datetime", "unixtime", "eventtime"}
-_CLOCKS = _STAMPS | {"t", "ts", "time", "date", "epoch", "at", "unix", "clock", "elapsed", "uptime"}
-_CLOCKS |= {"created", "updated", "modified", "sent", "received", "seen", "when"}
+STAMPS = {"timestamp", "datetime", "unixtime", "eventtime"}
+CLOCKS = STAMPS | {"t", "ts", "time", "date", "epoch", "at", "unix", "clock", "elapsed", "uptime"}
+CLOCKS |= {"created", "updated", "modified", "sent", "received", "seen", "when"}
 _AMOUNTS = {"bytes", "bits", "octets", "total", "count", "size", "mem", "memory", "used", "free"}
 _AMOUNTS |= {"energy", "wh", "hz", "freq", "frequency", "packets", "heap", "rss", "disk", "volume"}
 _IDS = {"id", "ids", "uid", "uuid", "guid", "pid", "identifier", "imei", "imsi", "mmsi", "sku"}
@@ -44,7 +44,7 @@ _RUNNING = {"operating", "running", "run", "runtime", "engine"}
 _LEVELS = {"battery", "stored", "remaining", "available", "free", "used", "mem", "memory", "heap"}
 _LEVELS |= {"queue", "size", "level", "capacity", "pressure", "temp", "temperature", "power"}
 _LEVELS |= {"rate", "per", "avg", "mean", "delta", "pct", "percent", "kinetic"}
-_YEARS_2001_TO_2100_S = (1e9, 4.1e9)
+YEARS_2001_TO_2100_S = (1e9, 4.1e9)
 _FEWEST_FOR_A_PATTERN = 8
 
 
@@ -96,14 +96,14 @@ def needs_steps(name: str, cell: object) -> bool:
     is_total, is_clock_or_place = _suggestions(name)
     if not (is_total or is_clock_or_place) or math.isnan(number := number_or_nan(cell)):
         return False
-    return is_total or number < _YEARS_2001_TO_2100_S[0]
+    return is_total or number < YEARS_2001_TO_2100_S[0]
 
 
 @lru_cache(maxsize=4096)
 def _suggestions(name: str) -> tuple[bool, bool]:
-    words = _words(name)
-    last = _without_units(words)[-1]
-    return _is_named_as_total(words), bool(last) and last in (_CLOCKS - _STAMPS) | _PLACES
+    words = words_of(name)
+    last = without_units(words)[-1]
+    return _is_named_as_total(words), bool(last) and last in (CLOCKS - STAMPS) | _PLACES
 
 
 def why_left_out(
@@ -119,7 +119,7 @@ def why_left_out(
         return LeftOut.TEXT  # on, off and standby are three states, not a switch with stray cells
     if len(numbers) < records / 10:
         return LeftOut.RARE
-    words = _words(name)
+    words = words_of(name)
     with np.errstate(invalid="ignore", over="ignore"):
         overall = np.diff(numbers)
         own = overall if course is None else course.steps()
@@ -139,11 +139,11 @@ def why_left_out(
     return None
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(_WATT_HOURS.sub("_wh", name))] or [""]
 
 
-def _without_units(words: list[str]) -> list[str]:
+def without_units(words: list[str]) -> list[str]:
     return [word for word in words if word not in _UNITS] or words
 
 
@@ -186,20 +186,20 @@ def _advances(steps: Floats, share: float) -> bool:
 
 
 def _is_clock(words: list[str], numbers: Floats, steps: Floats) -> bool:
-    named = _without_units(words)
-    if named[-1] in _STAMPS:
+    named = without_units(words)
+    if named[-1] in STAMPS:
         return True
-    low, high = _YEARS_2001_TO_2100_S
+    low, high = YEARS_2001_TO_2100_S
     if numbers.max() >= low:
         seconds = epoch_seconds(numbers)
         if np.mean((seconds >= low) & (seconds <= high)) >= 0.9 and not _AMOUNTS & set(words):
-            return bool(_CLOCKS & set(words)) or _advances(steps, 0.01)
+            return bool(CLOCKS & set(words)) or _advances(steps, 0.01)
     if named in (["time"], ["ts"], ["date"], ["epoch"], ["uptime"]):
         return _advances(steps, 0.01)
     # A lone t is as often a temperature, and one that is warming up rises unevenly.
     if named[-1] == "t":
         return _advances(steps, 0.9) and bool(np.allclose(steps, steps[0], rtol=1e-3))
-    return named[-1] in _CLOCKS and _advances(steps, 0.9)
+    return named[-1] in CLOCKS and _advances(steps, 0.9)
 
 
 def _is_sequence(words: list[str], steps: Floats) -> bool:

@@ -16,6 +16,7 @@ from streamdet.core.records import Fields, Ints
 from streamdet.core.wording import counted, listed
 from streamdet.errors import UsageError
 from streamdet.ingest.bookkeeping import Course, LeftOut, is_switch, needs_steps, why_left_out
+from streamdet.ingest.event_time import evident_time
 from streamdet.ingest.shapes import Record, spellings
 from streamdet.ingest.times import TimeReader, is_date
 from streamdet.ingest.values import number_or_nan, to_key
@@ -43,12 +44,19 @@ class Choice(msgspec.Struct, frozen=True):
     """The numeric fields that hold words such as yes and off."""
     unseen: dict[str, list[str]] = {}
     """By setting, the names in it that no opening record had."""
+    time_note: str = ""
+    """Where the settings name no time, says which field was taken or why none was."""
 
     @property
     def labels(self) -> tuple[str, ...]:
         """The fields that are read as they stand: categories, key, time and extra."""
         named = (*self.categories, self.key, self.time, self.extra)
         return tuple(dict.fromkeys(name for name in named if name is not None))
+
+    @property
+    def named_time(self) -> str | None:
+        """The time field, unless it was chosen automatically."""
+        return None if self.time_note else self.time
 
     def left_out_as(self, *reasons: LeftOut) -> list[str]:
         return [name for name, why in self.left_out.items() if why in reasons]
@@ -71,7 +79,7 @@ class Choice(msgspec.Struct, frozen=True):
             lines.append(f"Scoring by rarity: {listed(self.fields.categories)}.")
         if self.left_out:
             lines.append(f"Left out {'; '.join(self.reasons())}. {self.counter_advice()}".rstrip())
-        return lines
+        return [*lines, self.time_note] if self.time_note else lines
 
     def doubts(self) -> list[str]:
         """Sentences about settings that may be wrong."""
@@ -94,6 +102,7 @@ class Choice(msgspec.Struct, frozen=True):
 def choose_fields(
     rows: Sequence[Row],
     settings: InputSettings,
+    time_reader: TimeReader | None = None,
     *,
     extra: str | None = None,
     fields: Fields | None = None,
@@ -106,6 +115,7 @@ def choose_fields(
     `extra` is a field to read but not score, `fields` a choice made before, and `wrapper` the
     cells that only describe records. In a `table`, a column that is absent now always will be.
     Rows past the first OPENING_RECORDS only show how each entity's values move.
+    `time_reader` is the one that will read the records' times.
     """
     longer, rows = rows, rows[:OPENING_RECORDS]
     names = _Names(rows, table)
@@ -124,8 +134,8 @@ def choose_fields(
     taken |= dict.fromkeys(names.ignored(settings.ignore), LeftOut.IGNORED)
     taken |= {name: why for name, why in roles.items() if name}
     wanted = fields.numeric if fields else settings.fields
+    keys = [row.get(key) for row in longer] if key else message_keys
     if wanted is None:
-        keys = [row.get(key) for row in longer] if key else message_keys
         entities = _entity_numbers(keys) if keys else None
 
         def judged(name: str, cells: list[object]) -> LeftOut | None:
@@ -147,6 +157,17 @@ def choose_fields(
         numeric = {source: name for source, name in numeric.items() if source not in categories}
         others = [name for name in names.cells if name not in numeric and name not in categories]
         left_out = {name: taken.get(name, LeftOut.UNLISTED) for name in others}
+    time_note = ""
+    if settings.time is None:
+        # A job with a trained model starts at its first record, and a backtest must agree with it.
+        judged_rows = rows[:1] if fields else rows
+        # Of a wrapper's members, only Telegraf's timestamp tells when the values were measured.
+        barred = {n for n, why in taken.items() if (n, why) != ("timestamp", LeftOut.WRAPPER)}
+        stamps = _timestamps(judged_rows, barred | categories.keys(), numeric)
+        entity_names = [*map(to_key, keys[: len(rows)])] if keys else [None] * len(rows)
+        time_reader = time_reader or TimeReader(settings.dates)
+        time, time_note = evident_time(stamps, entity_names, time_reader)
+        left_out |= {time: LeftOut.TIME} if time else {}
     chosen = fields or Fields(tuple(numeric.values()), tuple(categories.values()))
     switches = tuple(name for name in numeric if is_switch(names.cells.get(name, ())))
     choice = Choice(
@@ -159,9 +180,22 @@ def choose_fields(
         left_out,
         switches,
         names.unseen,
+        time_note,
     )
     _require_numbers(choice)
     return choice
+
+
+def _timestamps(
+    rows: Sequence[Row], barred: Collection[str], scored: Collection[str]
+) -> dict[str, list[object]]:
+    """The cells of each field that could be the event time. A number that is scored cannot."""
+    found = {}
+    for name, cells in _Names(rows, table=False).cells.items():
+        is_taken = name in barred or (name in scored and not is_date(next(filter(None, cells), 0)))
+        if not is_taken and why_left_out(name, cells, len(rows)) is LeftOut.TIMESTAMP:
+            found[name] = [row.get(name) for row in rows]
+    return found
 
 
 def awaited_entity(row: Row, settings: InputSettings, message_key: object = None) -> str | None:

@@ -18,6 +18,7 @@ from streamdet.ingest.formats.json_reader import JsonReader
 from streamdet.ingest.formats.readers import Reader, Registry, RegistryReader
 from streamdet.ingest.layout import Layout
 from streamdet.ingest.refusals import Unusable
+from streamdet.ingest.shapes import spellings
 from streamdet.ingest.times import TimeReader, TimeSpelling, Whole
 from streamdet.state import frame
 from streamdet.state.decoder_v1 import upgrade_decoder
@@ -120,7 +121,7 @@ class Decoder:
         return self._settle(self._held, opening.release(self._held), Decoded())
 
     def _settle(self, sample: list[opening.Held], messages: Messages, decoded: Decoded) -> Decoded:
-        layout = opening.settle(sample, self._reader, self._given, self._extra)
+        layout = opening.settle(sample, self._reader, self.times, self._given, self._extra)
         if time := layout.choice.time:
             records = islice(self._reader.records(opening.release(sample)), OPENING_RECORDS)
             cure = "set input.dates to day-first or month-first"
@@ -177,8 +178,13 @@ def _require_same_fields(settings: InputSettings, before: dict[str, Any], layout
     harmless = set()
     if settings.fields == layout.choice.fields.numeric:  # the automatic choice, written down
         harmless |= {"fields", "ignore"}
-    if layout.choice.time is None and settings.time in (None, "kafka", "none"):
+    time = layout.choice.time
+    if time is None and settings.time in (None, "kafka", "none"):
         harmless.add("time")
+    elif time and before["time"] is None and settings.time:  # It was chosen automatically.
+        before = before | {"time": time}
+        if time.casefold() in spellings(settings.time.casefold()):
+            harmless.add("time")
     for name in _BINDING_SETTINGS:
         if now[name] != before[name] and name not in harmless:
             raise IncompatibleStateError(

@@ -25,6 +25,7 @@ from streamdet.ingest.formats.readers import Reader
 from streamdet.ingest.layout import Layout, wrong_length
 from streamdet.ingest.refusals import MAX_MESSAGE_BYTES, Unusable
 from streamdet.ingest.shapes import Path, Record, leaves, read_record
+from streamdet.ingest.times import TimeReader
 from streamdet.ingest.values import number_or_nan
 
 _COMPARISONS_PER_GENERAL_CELL = 128
@@ -101,7 +102,7 @@ def is_enough(held: Sequence[Held]) -> bool:
 def is_complete(message: Held, reader: Reader, fields: Fields, extra: str | None) -> bool:
     """Whether the message alone shows where all known fields sit, so that no more need wait."""
     try:
-        layout = settle([message], reader, fields, extra)
+        layout = settle([message], reader, TimeReader(), fields, extra)
     except UsageError:
         return False
     choice = layout.choice
@@ -130,7 +131,11 @@ class _Sample(NamedTuple):
 
 
 def settle(
-    held: Sequence[Held], reader: Reader, fields: Fields | None, extra: str | None
+    held: Sequence[Held],
+    reader: Reader,
+    times: TimeReader,
+    fields: Fields | None,
+    extra: str | None,
 ) -> Layout:
     """Choose the fields, and note where most of the opening records keep them."""
     most = LONGEST_OPENING if any(message.awaited for message in held) else OPENING_RECORDS
@@ -144,6 +149,7 @@ def settle(
     choice = choose_fields(
         [leaves(sample.record.cells) for sample in longer],
         reader.settings,
+        times,
         extra=extra,
         fields=fields,
         wrapper={name for sample in samples for name in sample.record.wrapper},

@@ -74,13 +74,24 @@ class TimeReader:
         self._name = name
         counts = (cell for cell in opening if not math.isnan(_count(cell)))
         self.shown.has_counts = not all(map(is_compact_date, counts))
-        if self._stated or self._whole:
+        if self._stated or self._whole or self.shown.order:
             return
         doubtful = [found for found in map(_date_parts, opening) if _needs_order(found)]
         if 2 * len(doubtful) > sum(map(bool, opening)):
             self.shown.order = next(filter(None, map(_order_shown, doubtful)), None)
             if self.shown.order is None:
                 raise _in_doubt(name, doubtful[0], cure)
+
+    def adopt(self, name: str, opening: Sequence[object]) -> None:
+        """Settle the order for a field that nobody named: a UsageError comes now or never."""
+        self._name = name
+        if doubtful := [found for found in map(_date_parts, opening) if _needs_order(found)]:
+            order = self._stated or next(filter(None, map(_order_shown, doubtful)), None)
+            if not (order or self._whole):
+                cure = "set input.dates to day-first or month-first, and reset a job that has run"
+                raise _in_doubt(name, doubtful[0], cure)
+            self.shown.order = order or self._order(doubtful[0])
+        self._whole = None
 
     def read(self, cells: Column) -> Floats:
         """NaN where unreadable. A time without a zone is in UTC."""

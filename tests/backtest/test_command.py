@@ -90,7 +90,7 @@ def test_rejects_are_counted_and_named(streamdet, tmp_path):
 
 def test_forgotten_options_are_pointed_out(streamdet, make_fleet):
     ran = streamdet("backtest", make_fleet(header="time,device,temp,flow,Anomaly").path)
-    assert "pass --time time" in ran.err
+    assert "Using time as the event time" in ran.err
     assert "Anomaly is being scored" in ran.err
 
 

@@ -35,7 +35,8 @@ def test_the_command_describes_the_topic_and_changes_nothing(broker, pumps):
     shown = " ".join(done.stdout.split())
     assert "1,002 messages, with 990 usable records and 2 to skip" in shown
     assert "Rejected 1.0% (10 records) 10 malformed: The message is not valid JSON" in shown
-    assert "Fields 3: temp, flow, rpm Left out ts: a timestamp pump, site: text" in shown
+    assert "Fields 3: temp, flow, rpm Left out ts: the event time pump, site: text" in shown
+    assert "Time ts Using ts as the event time" in shown
     assert "Likely keys input.key: pump, with 20 entities, each on one partition" in shown
     assert "site, with 2 entities, 2 of them on more than one partition" in shown
     assert "for 2 models" in shown

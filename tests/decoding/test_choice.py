@@ -56,7 +56,7 @@ def beside_readings(name, cells):
     ],
 )
 def test_bookkeeping_is_left_out(name, cells, why):
-    choice = choose(beside_readings(name, cells))
+    choice = choose(beside_readings(name, cells), time="kafka")
     assert choice.fields.numeric == NAMES
     assert choice.reasons() == [f"{name}: {why}"]
     assert choice.description()[1].startswith(f"Left out {name}: {why}.")
@@ -145,7 +145,7 @@ def test_public_data_keeps_every_measurement(data_folder):
     for path in sorted((data_folder / "skab").glob("*.csv")):
         with path.open() as lines:
             rows = list(islice(csv.DictReader(lines, delimiter=";"), OPENING_RECORDS))
-        assert choose(rows).left_out == {"datetime": LeftOut.TIMESTAMP}, path
+        assert choose(rows).left_out == {"datetime": LeftOut.TIME}, path
     with gzip.open(data_folder / "nsl-kdd" / "train-20-percent.csv.gz", "rt") as lines:
         left_out = choose(list(islice(csv.DictReader(lines), OPENING_RECORDS))).left_out
     assert left_out == dict.fromkeys(["protocol_type", "service", "flag", "label"], LeftOut.TEXT)

@@ -141,12 +141,12 @@ def test_a_new_field_is_noticed_in_a_wrapper_and_late_among_many_members(size):
 
 def settled_state(**options):
     decoder = Decoder(InputSettings(**options))
-    decoder.decode(messages([{"site": "a", "ts": 1.8e9, **row} for row in readings()]))
+    decoder.decode(messages([{"site": "a", "built_at": 1.8e9, **row} for row in readings()]))
     return decoder.state()
 
 
 @pytest.mark.parametrize(
-    "change", [{"key": "site"}, {"fields": ["temp"]}, {"ignore": ["rpm"]}, {"time": "ts"}]
+    "change", [{"key": "site"}, {"fields": ["temp"]}, {"ignore": ["rpm"]}, {"time": "built_at"}]
 )
 def test_settings_that_change_the_fields_are_refused(change):
     with pytest.raises(IncompatibleStateError, match=f"input.{next(iter(change))} was unset"):

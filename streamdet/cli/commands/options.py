@@ -29,7 +29,9 @@ Name = Annotated[
     typer.Option("--name", metavar="JOB", help="The job's name; by default, the topic's."),
 ]
 Key = Annotated[str | None, field("Give each value of this field its own model.")]
-Time = Annotated[str | None, field("The field with the event time.")]
+Time = Annotated[
+    str | None, field("The field with the event time, or none; by default, an evident one.")
+]
 Ignore = Annotated[list[str] | None, field("Leave this field out. Repeat it, or use commas.")]
 _DOUBT_PANEL = "Where a file is ambiguous"
 Decimal = Annotated[

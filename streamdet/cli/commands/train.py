@@ -46,5 +46,7 @@ def train(
     from streamdet.offline.training.run import Request, run_training
 
     refuse_overlap([file, config], [out])
-    chunks = read_file(file, settings.input, label=label, decimal=decimal)
+    # Training uses no times, so it neither looks for a time field nor speaks of one.
+    reading = settings.input.model_copy(update={"time": settings.input.time or "none"})
+    chunks = read_file(file, reading, label=label, decimal=decimal)
     run_training(settings, chunks, Request(out, label, size, normal or (), classes))

@@ -9,7 +9,6 @@ import numpy as np
 from streamdet.core.records import Batch, Fields, Messages, Origin
 from streamdet.core.wording import listed
 from streamdet.ingest.batch import Decoded
-from streamdet.ingest.bookkeeping import LeftOut
 from streamdet.ingest.choice import Choice
 from streamdet.ingest.decoder import Decoder
 from streamdet.ingest.values import Coded, Column, to_key, to_keys, to_number
@@ -63,7 +62,7 @@ class Chunk:
             labels = None if decoded.extra is None else Labels.of(decoded.extra)
             self.records = Scorable(choice.fields, decoded.batch, labels, origin)
         if choice and self.notices:
-            self.notices += _hints(choice, is_file=origin is None)
+            self.notices += _hints(choice)
 
 
 def message_chunks(
@@ -79,9 +78,7 @@ def message_chunks(
         yield Chunk(decoder.finish(), decoder.choice, origin, 1.0)
 
 
-def _hints(choice: Choice, *, is_file: bool) -> Iterator[str]:
+def _hints(choice: Choice) -> Iterator[str]:
     """What the user probably forgot to say about the input."""
-    if is_file and not choice.time and (stamps := choice.left_out_as(LeftOut.TIMESTAMP)):
-        yield f"Records are only counted; pass --time {listed(stamps[:1])} to use their times."
     if labels := [name for name in choice.numeric if name.casefold() in _LABEL_NAMES]:
         yield f"{listed(labels[:1])} is being scored; if it holds labels, name it in --label."

@@ -43,8 +43,10 @@ class Columns:
         if table.label and label not in (None, table.label):
             settings = settings.model_copy(update={"ignore": (*settings.ignore, table.label)})
         records, label = self._opening_records(settings), label or table.label
-        self.choice = choose_fields(records, settings, extra=label, fields=fields, table=True)
         self.times = TimeReader(settings.dates, whole=self._all_cells)
+        self.choice = choose_fields(
+            records, settings, self.times, extra=label, fields=fields, table=True
+        )
         self.are_serial_dates = False
         if time := self.choice.time:
             self.times.study(time, first := cells.texts(opening[time]))

@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import chain
+from itertools import chain, islice
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -70,7 +70,8 @@ def _encoded(keys: Column) -> list[bytes | None]:
 
 
 def _from_table(table: Table, columns: Columns, withheld: Withheld) -> Iterator[Outgoing]:
-    key, time, categories = columns.choice.key, columns.choice.time, columns.choice.categories
+    choice = columns.choice
+    key, time, categories = choice.key, choice.named_time, choice.categories
     sent = [name for name in table.names if name not in withheld and name != table.label]
     as_arrays = table.is_array and sent == [n for n in table.names if n != table.label]
     numeric = [
@@ -93,6 +94,9 @@ def _from_table(table: Table, columns: Columns, withheld: Withheld) -> Iterator[
                 cells.append(_iso_times(times_s))
             elif name in read:
                 cells.append(_numbers(column, *read[name]))
+            elif name == choice.time and columns.times.shown.order:
+                # The opening of a topic may not show the order of day and month.
+                cells.append([columns.times.respell(text) or None for text in texts(column)])
             elif name in (key, *categories):
                 cells.append(names(column).texts())
             elif pa.types.is_boolean(column.type):
@@ -132,15 +136,19 @@ def _from_json(
 ) -> Iterator[Outgoing]:
     """Records go as they are, broken ones too, unless something must be read or taken out."""
     batches = json_messages(source)
-    if not (settings.key or settings.time or withheld):
-        source.stop_rewinding()
-        yield from (Outgoing(messages, source.progress()) for messages in batches)
-        return
+    if not (settings.key or settings.time not in (None, "none") or withheld):
+        first = list(islice(batches, 1))
+        batches = chain(first, batches)
+        if not (first and _needs_respelling(source, settings, first[0])):
+            source.stop_rewinding()
+            yield from (Outgoing(messages, source.progress()) for messages in batches)
+            return
     ignored = (*settings.ignore, *filter(None, [label]))  # Any of them may appear only later.
     decoder, held = json_decoder(source, settings.model_copy(update={"ignore": ignored})), []
     for messages in batches:
         held.append(messages)
-        if decoder.decode(messages).batch:
+        decoder.decode(messages)
+        if decoder.choice:
             break
     decoder.finish()
     source.stop_rewinding()
@@ -157,6 +165,15 @@ def _from_json(
     for messages in chain(held, batches):
         edited, rejects = editor.edited(messages)
         yield Outgoing(edited, source.progress(), rejects, notices)
+
+
+def _needs_respelling(source: Source, settings: InputSettings, opening: Messages) -> bool:
+    """Whether the evident time field has dates with the day or the month first."""
+    decoder = json_decoder(source, settings)
+    with suppress(UsageError):  # Records that no worker could score are sent all the same.
+        decoder.decode(opening)
+        decoder.finish()
+    return decoder.times.shown.order is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,7 +200,7 @@ class _Editor:
                 values.append(text)
                 offsets.append(offset)
                 cells.append(record)
-        key, time = self.choice.key, self.choice.time
+        key, time = self.choice.key, self.choice.named_time
         times_s = self.times.read([record.get(time) for record in cells]) if time else None
         keys = _encoded([record.get(key) for record in cells]) if key else None
         return Messages(values, np.array(offsets), times_s, keys), rejects

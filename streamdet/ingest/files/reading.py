@@ -48,7 +48,7 @@ def for_a_file(settings: InputSettings) -> InputSettings:
     """A topic's settings serve for its export, except those about how messages are encoded."""
     if settings.key == "kafka":
         raise UsageError("A file has no Kafka message keys; name the entity's column with --key.")
-    time = None if settings.time in ("kafka", "none") else settings.time
+    time = "none" if settings.time == "kafka" else settings.time
     return settings.model_copy(update={"format": "json", "dimensions": None, "time": time})
 
 

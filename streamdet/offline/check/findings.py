@@ -94,6 +94,8 @@ def _fields(choice: Choice, settings: Settings) -> Iterator[Finding]:
         yield "", advice
     unnamed = "none; records are counted" if settings.input.time == "none" else "Kafka's timestamp"
     yield "Time", choice.time or unnamed
+    if choice.time_note:
+        yield "", choice.time_note
 
 
 def _keys(found: Survey) -> Iterator[Finding]:
