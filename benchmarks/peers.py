@@ -4,8 +4,11 @@ import fcntl
 import hashlib
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
+
+import numpy as np
 
 ROOT = Path(__file__).resolve().parents[1]
 # Quix Streams pins an older confluent-kafka than streamdet needs.
@@ -32,3 +35,12 @@ def python_with(*peers: str) -> Path:
                 sys.exit(f"pip could not install {' and '.join(pins)}; its reason is above")
             ready.touch()
     return python
+
+
+def scores_from(python: Path, module: str, peer: str, rows: np.ndarray) -> np.ndarray:
+    """Runs `module PEER ROWS.npy SCORES.npy` with this interpreter."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "rows.npy"), Path(folder, "scores.npy")
+        np.save(source, rows)
+        subprocess.run([python, "-m", module, peer, source, target], cwd=ROOT, check=True)
+        return np.load(target)

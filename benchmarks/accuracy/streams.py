@@ -1,6 +1,5 @@
 """The public streams, as the protocol orders them."""
 
-import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,14 +46,3 @@ def pump_recordings() -> list[Stream]:
         anomalous, times = table["anomaly"].to_numpy() == 1, table["datetime"].to_numpy()
         streams.append(Stream(path.stem, np.column_stack(sensors.columns), anomalous, times))
     return streams
-
-
-def labelled_series() -> list[tuple[Stream, list[np.ndarray]]]:
-    """Each NAB series, with a mask of rows for each of its labelled periods."""
-    series = []
-    for name, periods in json.loads(data_file("nab/windows.json").read_text()).items():
-        table = pyarrow.csv.read_csv(data_file(f"nab/{name}"))
-        times, values = table["timestamp"].to_numpy(), table["value"].to_numpy()
-        masks = [(times >= np.datetime64(a)) & (times <= np.datetime64(b)) for a, b in periods]
-        series.append((Stream(name, values[:, None], np.any(masks, axis=0), times), masks))
-    return series
