@@ -51,7 +51,7 @@ def evident_time(
                     evident.append(name)
                     break
     best = [name for name in evident if _is_plain(name)] or evident
-    if not best or not all(np.array_equal(dated[n], dated[best[0]], equal_nan=True) for n in best):
+    if not best or any(_differ(dated[best[0]], dated[name]) for name in best):
         if not dated:
             return None, ""
         doubt = f"No field is evidently the event time; to use {listed(best or [*dated])}"
@@ -61,6 +61,11 @@ def evident_time(
     except UsageError as error:
         return None, f"{error} They are not used as event times."
     return best[0], f"Using {listed(best[:1])} as the event time; {_SETTING} overrides that."
+
+
+def _differ(ours: Floats, theirs: Floats) -> bool:
+    """A few damaged records do not make two copies of one time differ."""
+    return bool(np.mean(np.abs(ours - theirs) > 0) > 1 - _NEARLY_ALL)
 
 
 def _is_plain(name: str) -> bool:

@@ -89,7 +89,8 @@ def test_one_of_several_must_stand_out():
     later = [time_s + 5 for time_s in MINUTES]
     assert read(records(received_at=later, ts=MINUTES)).times_s.tolist() == MINUTES
     assert read(records(created=SCATTERED, updated=later)).times_s.tolist() == later
-    assert read(records(ts=MINUTES, time=spelled(MINUTES))).times_s.tolist() == MINUTES
+    copy = [None, *spelled([MARCH_11_S, *MINUTES[2:]])]
+    assert read(records(ts=MINUTES, time=copy)).times_s.tolist() == MINUTES
     seen = read(records(sent_at=MINUTES, received_at=later))
     assert seen.times_s.tolist() == KAFKA_S.tolist()
     assert "to use sent_at, received_at, name one in --time or input.time" in seen.notices[-1]

@@ -80,3 +80,13 @@ def test_produce_leaves_plain_dates_and_unscorable_records_as_they_are(saved):
     assert json.loads(table.messages.values[0])["timestamp"] == "2026-03-11 08:00:00"
     (lines,) = outgoing_messages(saved('{"id": 7}\n'), InputSettings(), None)
     assert lines.messages.values == [b'{"id": 7}']
+
+
+def test_a_late_stray_cell_in_the_time_field_does_not_stop_a_file(saved, tmp_path):
+    stamps = [moment.isoformat().encode() for moment in MOMENTS[:-1]]
+    table = pa.table({"ts": [*stamps, b"\xff"], "temp_c": VALUES[:, 0]})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    assert read_whole(tmp_path / "a.parquet").times_s[:-1] == TIMES_S[:-1]
+    rows = [[f"{time_s:.0f}", str(row * row % 7)] for row, time_s in enumerate(TIMES_S)]
+    path = saved(as_text([["ts", "v"], *rows, ["1,486", "3"]], "\t"))
+    assert read_whole(path).times_s[:-1] == TIMES_S

@@ -37,7 +37,7 @@ def dates(column: pa.Array) -> Column:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             column[:1].cast(kind, safe=False)  # A cast that fails is slow.
             return np.asarray(column.cast(kind, safe=False))
-    encoded = pc.dictionary_encode(column.cast(pa.string()), "encode")
+    encoded = pc.dictionary_encode(_as_text(column), "encode")
     return Coded(np.asarray(encoded.indices), encoded.dictionary.to_pylist())
 
 

@@ -73,7 +73,9 @@ class Columns:
             return cells.names(column)
         if name not in self.numeric:
             return cells.dates(column)
-        numbers = self.numbers.read({name: column})[name][0]
+        # A doubtful spelling must not stop the file if nobody asked for the column.
+        reader = self.numbers if self.choice.named_time else NumberReader("", None, POINT)
+        numbers = reader.read({name: column})[name][0]
         return cells.serial_seconds(numbers) if self.are_serial_dates else numbers
 
     def chunks(self) -> Iterator[Chunk]:
