@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from random import Random
 
@@ -24,6 +25,7 @@ from tools.chaos.feed import FIELDS, PARTITIONS, Feed
 from tools.chaos.fleet import ChaosError, Fleet
 
 SECONDS_PER_FAULT = 5
+NEEDED_INCIDENTS = {"plain": ("outliers", "stuck"), "keyed": ("outliers", "stuck", "silent")}
 
 
 def parse_arguments():
@@ -52,13 +54,14 @@ def job_settings(broker, topic, kind, arguments):
             "transaction.timeout.ms": faults.TRANSACTION_TIMEOUT_S * 1000,
         },
         "input": {"topic": topic},
+        "detector": {"timezone": "Europe/Paris"},
         "state": {"snapshot_records": arguments.records // 100, "snapshot_interval": 10},
         "output": {"copy_payload": True},
         "metrics": {"enabled": False},
         "log": {"format": "text"},
     }
-    if kind == "keyed":
-        settings["input"] |= {"key": "device", "fields": FIELDS}
+    if kind == "keyed":  # The plain job finds its fields and its time by itself.
+        settings["input"] |= {"key": "device", "fields": FIELDS, "time": "ts"}
         settings["state"]["max_memory"] = f"{PARTITIONS * 512}KiB"
     if arguments.without == "transactions":
         settings["worker"] = {"guarantee": "at_least_once"}
@@ -113,6 +116,10 @@ def run_job(broker, kind, arguments, folder):
     for role in OUTPUTS:
         expected = read_topic(cluster, f"{kind}-calm.{role}")
         volumes[role] = sum(map(len, expected))
+        if role == "incidents":
+            incidents = map(json.loads, chain.from_iterable(expected))
+            opened = Counter(one["type"] for one in incidents if one["status"] == "open")
+            volumes |= {f"{name} incidents": opened[name] for name in NEEDED_INCIDENTS[kind]}
         for pair in zip(expected, read_topic(cluster, f"{kind}.{role}"), strict=True):
             found.update(differences(*pair))
     if kind == "keyed":

@@ -1,7 +1,11 @@
-"""A seeded stream of sensor records with outliers, bursts, one-off devices and broken messages."""
+"""A seeded stream of sensor records with a daily cycle, and all that can go wrong in one.
+
+It has outliers, bursts, stuck fields, silent and one-off devices, wrong times and broken messages.
+"""
 
 import threading
 import time
+from itertools import cycle, islice
 
 import msgspec
 import numpy as np
@@ -10,29 +14,68 @@ from confluent_kafka import Producer
 PARTITIONS = 6
 FIELDS = ("temp", "pressure", "flow", "rpm", "volts", "amps")
 BUSY_DEVICES = 3
+INTERVAL_S = 300
+"""Between a busy device's records. A short run's quietest partition then spans about a week."""
+_START_S = 1_774_483_200  # 26 March 2026, three days before the clocks change in Paris
+_DAY_S = 86_400
+_DAILY_SWINGS = np.array([6, 0, 4, 0, 0, 0])
 _CHUNK = 100
 _BROKEN = (b"{not json", b'{"temp": "hot"}', b"\xff\xfe\x00", b"[]", None)
+_ABSURD_TIMES = (0, -1, 4_070_908_800, 99_999_999_999, "soon", None)
 
 
 def messages(seed):
     """Endless (partition, value) pairs. A device stays on one partition."""
     random = np.random.default_rng(seed)
+    streams = [_partition(number, own) for number, own in enumerate(random.spawn(PARTITIONS))]
     # Uneven, so that partitions take their snapshots at different moments.
     shares = np.linspace(1, 2, PARTITIONS)
-    for chunk in range(2**62):
+    while True:
         partition = int(random.choice(PARTITIONS, p=shares / shares.sum()))
-        devices = random.integers(BUSY_DEVICES, size=_CHUNK)
-        values = 50 + 10 * devices[:, None] + random.normal(size=(_CHUNK, len(FIELDS)))
-        values[random.random(_CHUNK) < 0.004, random.integers(len(FIELDS))] += 60
-        if random.random() < 0.04:
-            values[devices == 0, random.integers(len(FIELDS))] += 200
-        for row, (device, luck) in enumerate(zip(devices, random.random(_CHUNK), strict=True)):
-            if luck < 0.005:
-                yield partition, _BROKEN[row % len(_BROKEN)]
-                continue
-            name = f"once-{chunk}-{row}" if luck < 0.05 else f"pump-{partition}-{device}"
-            record = dict(zip(FIELDS, values[row].round(3).tolist(), strict=True), device=name)
-            yield partition, msgspec.json.encode(record)
+        for value in islice(streams[partition], _CHUNK):
+            yield partition, value
+
+
+def _partition(partition, random):
+    """Broken messages and one-off devices come between the busy devices' records, not instead."""
+    for number, (time_s, device, values) in enumerate(_readings(random)):
+        record = dict(zip(FIELDS, values.round(3).tolist(), strict=True), ts=time_s)
+        luck = random.random()
+        if luck < 0.005:
+            yield _BROKEN[number % len(_BROKEN)]
+        elif luck < 0.05:
+            yield msgspec.json.encode(record | {"device": f"once-{partition}-{number}"})
+        elif luck < 0.052:
+            record["ts"] -= int(random.integers(2 * INTERVAL_S, _DAY_S))
+        elif luck < 0.053:
+            record["ts"] = _ABSURD_TIMES[random.integers(len(_ABSURD_TIMES))]
+        yield msgspec.json.encode(record | {"device": f"pump-{partition}-{device}"})
+
+
+def _readings(random):
+    """Endless (time, device, values). Faults take turns, so that a short run has every kind."""
+    start_s, devices = _START_S, np.arange(BUSY_DEVICES)
+    for fault in cycle(("all stick", "one is silent", "one sticks")):
+        calm = random.integers(200, 300) + 150 * (start_s == _START_S)
+        rounds = calm + random.integers(*(20, 60) if fault == "one is silent" else (80, 120))
+        times_s = start_s + INTERVAL_S * np.arange(rounds)[:, None] + 20 * devices
+        start_s += INTERVAL_S * rounds
+        values = 50 + 10 * devices[:, None] + random.normal(size=(*times_s.shape, len(FIELDS)))
+        values += np.sin(2 * np.pi * times_s / _DAY_S)[..., None] * _DAILY_SWINGS
+        values[random.random(values.shape) < 0.004 / len(FIELDS)] += 60
+        if random.random() < 0.4:
+            burst = random.integers(calm - 100, calm - 50)
+            values[burst : burst + 33, 0, random.integers(len(FIELDS))] += 200
+        victim, field = random.integers(BUSY_DEVICES), random.integers(len(FIELDS))
+        is_sent = np.ones(times_s.shape, bool)
+        if fault == "one is silent":
+            is_sent[calm:, victim] = False
+        else:
+            # Without a key, one model sees all devices, so they must stick at one value.
+            stuck = devices if fault == "all stick" else victim
+            values[calm:, stuck, field] = values[calm, victim, field]
+        sent = times_s[is_sent].tolist(), is_sent.nonzero()[1].tolist(), values[is_sent]
+        yield from zip(*sent, strict=True)
 
 
 class Feed(threading.Thread):
