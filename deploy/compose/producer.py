@@ -7,6 +7,7 @@ broken message now and then, so that each part of the dashboard has something to
 import signal
 import sys
 import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -14,7 +15,7 @@ import msgspec
 from streamdet.config.load import load_settings
 from streamdet.kafka.client.clients import Cluster, input_topic
 from streamdet.kafka.client.topics import create_topic
-from streamdet.offline.demo.plant import FAULT_FREE_READINGS, Plant
+from streamdet.offline.demo.plant import FAULT_FREE_READINGS, PUMPS, Plant
 
 PARTITIONS = 3
 READINGS_PER_S = 200
@@ -34,7 +35,10 @@ def next_message(plant: Plant) -> tuple[str, bytes]:
 
 def main(settings_file: Path, ready_file: Path) -> None:
     settings = load_settings(settings_file)
-    cluster, topic, plant = Cluster(settings), input_topic(settings), Plant()
+    cluster, topic = Cluster(settings), input_topic(settings)
+    # Here the plant runs in real time, so its history ends now.
+    start = datetime.now(UTC) - timedelta(seconds=FAULT_FREE_READINGS / READINGS_PER_S)
+    plant = Plant(start=start, interval_s=PUMPS / READINGS_PER_S)
     create_topic(cluster, topic, PARTITIONS)
     producer = cluster.producer()
     ready_file.touch()

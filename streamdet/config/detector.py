@@ -1,8 +1,9 @@
 """Settings that say how records are judged."""
 
 from typing import Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from streamdet.config.section import Section
 
@@ -31,6 +32,8 @@ class DetectorSettings(Section):
     """The centres that a model keeps."""
     seed: int = Field(0, ge=0, lt=2**63)
     """The seed of every random choice."""
+    timezone: str = "UTC"
+    """The zone whose clock the seasons follow, like `Europe/Paris`."""
     lags: int = Field(0, ge=0, le=64)
     """Judge each record together with this many before it."""
     hold: bool = False
@@ -43,6 +46,15 @@ class DetectorSettings(Section):
     """Flag by this fixed squared distance to the nearest codeword, in scaled units."""
     rules: dict[str, Rule] = Field(default_factory=dict)
     """Rules for single fields, by field name."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError("it should be an IANA name, such as Europe/Paris or UTC") from None
+        return name
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

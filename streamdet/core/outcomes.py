@@ -8,6 +8,7 @@ import msgspec
 from streamdet.core.records import Bools, Floats
 
 Resolution = Literal["recovered", "adopted", "expired"]
+IncidentType = Literal["outliers", "stuck", "silent"]
 
 
 class Reason(msgspec.Struct, gc=False):
@@ -16,6 +17,8 @@ class Reason(msgspec.Struct, gc=False):
     field: str
     value: float | str
     expected: float | None
+    usual: list[float] | None
+    """The low and the high end of the band that was expected at that time."""
     share: float
 
 
@@ -35,7 +38,7 @@ class Alert(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Incident(msgspec.Struct):
-    """The opening or the end of a run of outliers of one model."""
+    """The opening or the end of a run of outliers, of a stuck field or of an entity's silence."""
 
     id: str
     status: Literal["open", "resolved"]
@@ -46,9 +49,12 @@ class Incident(msgspec.Struct):
     records: int
     peak_score: float
     fields: list[str]
+    summary: str
+    why: list[Reason]
+    """These two are those of its worst record so far."""
     source: dict[str, str | int]
     """The record at which the incident took this status."""
-    type: Literal["outliers"] = "outliers"
+    type: IncidentType = "outliers"
 
 
 @dataclass(slots=True)

@@ -2,32 +2,36 @@
 
 import math
 
-import numpy as np
-
 from streamdet.detection import tuning
 from streamdet.detection.centres.scaling import unsquash
+from streamdet.detection.centres.traits import is_nearby_level
+from streamdet.detection.findings import list_reasons, set_band, usual_range
 from streamdet.detection.model import Model
 from streamdet.detection.plan import DIRECTION, MIN_CHANGE
-from streamdet.detection.runtime.arrays import Doubles, Record, copy_into, largest, multiply, total
-from streamdet.detection.runtime.jit import routine
-from streamdet.detection.scoring import assess
-from streamdet.detection.work import CATEGORY, CODEBOOK, NO_CELL, SUBSPACE, VIEWS, VORONOI, Work
-
-REASONS = 5
-
-FINDING = np.dtype(
-    [
-        ("row", "i8"),
-        ("borrowed", "i8"),
-        ("scores", "f8", (VIEWS + 1,)),
-        ("reasons", "i8"),
-        ("fields", "i8", (REASONS,)),
-        ("values", "f8", (REASONS,)),
-        ("expected", "f8", (REASONS,)),
-        ("shares", "f8", (REASONS,)),
-    ]
+from streamdet.detection.runtime.arrays import (
+    Doubles,
+    Record,
+    clamp,
+    copy_into,
+    largest,
+    multiply,
+    total,
 )
-"""One outlier. Its fields count the numeric ones first, then the categories."""
+from streamdet.detection.runtime.jit import inlined, routine
+from streamdet.detection.scoring import assess
+from streamdet.detection.signals.sequence import MEAN_DEVIATION
+from streamdet.detection.views.tails import tail_share
+from streamdet.detection.work import (
+    CATEGORY,
+    CODEBOOK,
+    JUMP,
+    NO_CELL,
+    SHIFT,
+    SUBSPACE,
+    VIEWS,
+    VORONOI,
+    Work,
+)
 
 
 @routine
@@ -44,7 +48,7 @@ def examine(
     judged = work
     if score > 1:
         _attribute(model, work)
-        if plan.has_rules and _excuse(plan, rules, work, spare.row):
+        if _excuse(model, plan, rules, work, spare.row):
             # The fields that a rule excuses count as missing, and the rest are judged again.
             judged = spare
             score = min(score, assess(model, plan, spare))
@@ -65,7 +69,7 @@ def examine(
         multiply(shares, 1 / total(shares))
         copy_into(finding.scores, judged.scores)
         finding.scores[CATEGORY] = work.scores[CATEGORY]
-        _list_reasons(plan, shares, judged, finding)
+        _describe(model, plan, work, judged, finding)
     return score
 
 
@@ -76,9 +80,8 @@ def _attribute(model: Model, work: Work) -> None:
     The departure is from the record's cell if that shows the outlier; else from what the other
     columns imply, if a relation broke; else from the mass around the cell.
     """
-    cell, scores, run = work.cell, work.scores, model.precision.shape[1]
-    by_cell = scores[SUBSPACE] > min(1.0, max(scores[CODEBOOK], scores[VORONOI]))
-    by_relation = scores[CODEBOOK] > min(1.0, scores[VORONOI])
+    cell, run = work.cell, model.precision.shape[1]
+    by_cell, by_relation = _is_by_cell(work), _is_by_relation(work)
     for j in range(len(work.row)):
         if by_cell:
             expected, sparseness = model.centres[cell, j], work.sparseness[j]
@@ -100,35 +103,91 @@ def _attribute(model: Model, work: Work) -> None:
 
 
 @routine
-def _excuse(plan: Record, rules: Doubles, work: Work, row: Doubles) -> bool:
+def _excuse(model: Model, plan: Record, rules: Doubles, work: Work, row: Doubles) -> bool:
     """Copy the record to `row` without the departures that rules ignore. Says if there were any."""
     excused = False
     for j in range(len(row)):
-        field, departure = j % plan.fields, work.row[j] - work.expected[j]
+        field = j % plan.fields
+        departure = (work.row[j] - work.expected[j]) * work.width[field]
         ignored = (
             rules[DIRECTION, field] * departure < 0 or abs(departure) < rules[MIN_CHANGE, field]
         )
+        if work.sparseness[j] > 0 and is_nearby_level(model, work, j):
+            ignored |= (
+                tuning.LEVEL_RATES * plan.alert_rate
+                <= tail_share(model, work, j)
+                <= tuning.SIDE_LEVEL_SHARE
+            )
         row[j] = math.nan if ignored else work.row[j]
         excused |= ignored
     return excused
 
 
 @routine
-def _list_reasons(plan: Record, shares: Doubles, judged: Work, finding: Record) -> None:
-    left = shares.copy()
-    least = left[largest(left)] / 8
-    finding.reasons = 0
-    for rank in range(REASONS):
-        field = largest(left)
-        if left[field] < least:
-            return
-        finding.reasons += 1
-        finding.fields[rank], finding.shares[rank] = field, left[field]
-        left[field] = 0
+def _describe(model: Model, plan: Record, work: Work, judged: Work, finding: Record) -> None:
+    list_reasons(work, finding)
+    for reason in finding.reasons[: finding.count]:
+        field = reason.field
         if field < plan.fields:
             column = field + plan.fields * largest(judged.sparseness[field :: plan.fields].copy())
+            column = column if math.isfinite(judged.row[field]) else field
+            expected, low, high = _band(model, judged, column)
             # A lag's column is a change, which is expected on top of the earlier value.
-            value = judged.row[field]
-            earlier = 0.0 if column == field else value - judged.row[column]
-            finding["values"][rank] = value
-            finding.expected[rank] = earlier + judged.expected[column]
+            earlier = 0.0 if column == field else judged.row[field] - judged.row[column]
+            set_band(model, work, reason, earlier + expected, earlier + low, earlier + high)
+
+
+@routine
+def _band(model: Model, work: Work, j: int) -> tuple[float, float, float]:
+    """What was expected, and the band: of nearly all the column's values if the record lies outside
+    that, or else of those in its place."""
+    low, high = usual_range(model, j)
+    expected = work.expected[j]
+    if not low <= work.row[j] <= high:
+        return expected if low <= expected <= high else clamp(model.middle[j], low, high), low, high
+    variance = work.variance[j]
+    if _is_by_relation(work):
+        variance = model.radius[work.cell] / model.precision[j, j % model.precision.shape[1]]
+    reach = tuning.BAND_SIGMAS * math.sqrt(variance) / model.inverse_scale[j]
+    return expected, expected - reach, expected + reach
+
+
+@inlined
+def _is_by_cell(work: Work) -> bool:
+    return bool(work.scores[SUBSPACE] > min(1.0, max(work.scores[CODEBOOK], work.scores[VORONOI])))
+
+
+@inlined
+def _is_by_relation(work: Work) -> bool:
+    return bool(not _is_by_cell(work) and work.scores[CODEBOOK] > min(1.0, work.scores[VORONOI]))
+
+
+@routine
+def examine_sequence(model: Model, work: Work, finding: Record) -> None:
+    """Explain a record that only the sequence finds odd."""
+    work.shares[:] = 0
+    for j in range(len(work.raw)):
+        strength = work.strengths[largest(work.strengths[:, j]), j]
+        work.shares[j] = strength**2 if strength > tuning.HOLD else 0.0
+        if work.crowd_strength > 1 and not math.isnan(work.raw[j]):
+            work.shares[j] += work.votes[j] ** 2
+    multiply(work.shares, 1 / total(work.shares))
+    copy_into(finding.scores, work.scores)
+    for view in range(VIEWS):  # a rule may have excused what a view flagged
+        finding.scores[view] = min(finding.scores[view], 1.0)
+    list_reasons(work, finding)
+    for reason in finding.reasons[: finding.count]:
+        j = reason.field
+        signal = largest(work.strengths[:, j])
+        signal = signal if work.strengths[signal, j] > tuning.HOLD else JUMP
+        low, high = usual_range(model, j)
+        expected = model.centre[j]
+        if signal == JUMP or not low <= expected <= high:
+            expected += work.forecasts[j] if signal == JUMP else 0.0
+            size = model.usual_jump[j] if signal == JUMP else model.usual_size[j]
+            reach = tuning.BAND_SIGMAS * size / MEAN_DEVIATION
+            low, high = expected - reach, expected + reach
+        set_band(model, work, reason, expected, low, high)
+        reason.signal = signal
+        if signal == SHIFT:
+            reason.recent = reason.expected + work.width[j] * model.slow_mean[j]

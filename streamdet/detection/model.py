@@ -1,11 +1,15 @@
 """A model is the state of all stages, in one row of bytes."""
 
 from streamdet.detection.incidents.outliers import Outliers
-from streamdet.detection.runtime.declarations import members_of, stored
+from streamdet.detection.incidents.silent import Cadence, Partition
+from streamdet.detection.incidents.stuck import Stuck
+from streamdet.detection.learning.episodes import Episodes
+from streamdet.detection.runtime.declarations import members_of
 from streamdet.detection.runtime.jit import inlined, row_opener
 from streamdet.detection.runtime.layout import Rows
-from streamdet.detection.signals.clock import Clock
 from streamdet.detection.signals.features import Features
+from streamdet.detection.signals.seasons import Seasons
+from streamdet.detection.signals.sequence import Sequence
 from streamdet.detection.views.category import Categories
 from streamdet.detection.views.codebook import Distortion
 from streamdet.detection.views.tails import Tails
@@ -13,14 +17,20 @@ from streamdet.detection.views.voronoi import Regions
 from streamdet.detection.work import Work
 
 
-class Model(Outliers, Distortion, Regions, Tails, Categories, Features):
+class Model(
+    Outliers,
+    Stuck,
+    Cadence,
+    Episodes,
+    Sequence,
+    Seasons,
+    Distortion,
+    Regions,
+    Tails,
+    Categories,
+    Features,
+):
     """A stage joins by becoming a base."""
-
-
-class Partition(Clock):
-    """What covers all entities."""
-
-    records: int = stored()
 
 
 MODEL, PARTITION, WORK = members_of(Model), members_of(Partition), members_of(Work)

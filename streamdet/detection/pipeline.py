@@ -1,52 +1,75 @@
 """One record's step through one model: prepare, score, explain, learn."""
 
 import math
+from typing import NamedTuple
 
 from streamdet.detection import tuning
 from streamdet.detection.centres.traits import track_traits
 from streamdet.detection.centres.window import add_to_window, is_full
-from streamdet.detection.explain import examine
+from streamdet.detection.explain import examine, examine_sequence
 from streamdet.detection.fit import learn_window
-from streamdet.detection.incidents.outliers import add_outlier
-from streamdet.detection.learning import admission, calibration
-from streamdet.detection.learning.change import follow, note_window
+from streamdet.detection.incidents.events import (
+    ADOPTED,
+    NOTHING,
+    OPENED,
+    RECOVERED,
+    WORSENED,
+    Events,
+)
+from streamdet.detection.incidents.outliers import add_outlier, report_outliers
+from streamdet.detection.incidents.stuck import watch_repeats
+from streamdet.detection.learning import admission, calibration, episodes
 from streamdet.detection.model import Model
 from streamdet.detection.runtime.arrays import Doubles, Hashes, Record
-from streamdet.detection.runtime.jit import inlined
+from streamdet.detection.runtime.jit import inlined, routine
 from streamdet.detection.scoring import assess
+from streamdet.detection.signals import blocks, features, seasons
 from streamdet.detection.signals.clock import advance_clock
-from streamdet.detection.signals.features import make_row
+from streamdet.detection.signals.repeats import note_repeats
+from streamdet.detection.signals.sequence import observe
 from streamdet.detection.views.category import count_categories, score_categories
-from streamdet.detection.work import CATEGORY, NO_CELL, Work
+from streamdet.detection.work import CATEGORY, NO_CELL, SEQUENCE, Work
 
 OWN, BORROWED, SAMPLED = range(3)
 """Why a model meets a record. The shared one also judges the records of an entity that is
 warming up, and learns a sample of the others."""
 
 
+class Input(NamedTuple):
+    values: Doubles
+    categories: Hashes
+    time_s: float
+    local_s: float
+
+
+class Context(NamedTuple):
+    plan: Record
+    rules: Doubles
+    work: Work
+    spare: Work
+    events: Events
+
+
 @inlined
 def step(
     models: tuple[Model, Model, Model],
+    slot: int,
     role: int,
-    plan: Record,
-    rules: Doubles,
-    record: tuple[Doubles, Hashes, float],
-    works: tuple[Work, Work],
+    record: Input,
+    context: Context,
     finding: Record,
-) -> tuple[float, int]:
-    """The record's score, and what it did to the model's episode.
+) -> float:
+    """The record's score. An outlier is explained in `finding`.
 
     `models` are the one that learns, the one that judges (which differs only when frozen), and
-    the entity's. An outlier is explained in `finding`.
+    the entity's.
     """
-    (model, judge, entity), (values, categories, time_s), (work, spare) = models, record, works
-    advance_clock(model, time_s)
-    if role == OWN:
-        make_row(model, plan, rules, values, time_s, work.row)
+    (model, judge, entity), (plan, rules, work, spare, events) = models, context
+    _prepare(model, slot, role, record, context)
 
     score = assess(judge, plan, work)
+    categories = record.categories if role == OWN else record.categories[:0]
     if plan.categories:
-        categories = categories if role == OWN else categories[:0]
         work.scores[CATEGORY] = score_categories(judge, plan, categories, work)
     margin = 1.0 if role == OWN else tuning.BORROWED_MARGIN
     if role == SAMPLED:
@@ -59,13 +82,68 @@ def step(
         else:
             score = math.nan
 
+    has_sequence, strength = role == OWN and plan.has_sequence, 0.0
+    if has_sequence:
+        is_taught = not model.in_episode or model.episode_records < tuning.TAUGHT_RECORDS
+        strength = observe(model, plan, rules, work, 1.0 if is_taught else 0.0)
+        strength = 0.0 if math.isnan(score) else strength
     # One newcomer's extreme record is no incident of the whole partition.
     verdict = score if role == OWN else min(score, 2.0) if score > 1 else 0.0
-    in_burst, change = follow(model, plan, work, verdict)
-    if verdict > 1:
-        add_outlier(model, verdict, work.shares, time_s)
-    _learn(model, plan, categories, works, admission.admit(model, plan, work, in_burst))
-    return score, change
+    alone = plan.hold or not (has_sequence and model.warm_fields)
+    burst = episodes.burst_strength(model, plan, work, verdict, alone)
+    change = episodes.follow(model, plan, max(strength, burst))
+    if score > 1 or change == OPENED:
+        if not score > 1:
+            examine_sequence(model, work, finding)
+        finding.scores[SEQUENCE] = 1 + math.log(strength) / 2 if strength > 1 else strength
+        score = max(score, finding.scores[SEQUENCE])
+    elif model.in_episode and strength > tuning.HOLD:  # it ranks high, but is no further alert
+        score = max(score, 1 - (1 - tuning.HOLD) * tuning.HOLD / strength)
+
+    if model.in_episode and model.calm_records == 0:
+        model.end_time_s = record.time_s
+    if score > 1 and (model.in_episode or change == ADOPTED):
+        is_worst = add_outlier(model, change, score, work.shares, record.time_s)
+        change = WORSENED if is_worst and change == NOTHING else change
+    if change != NOTHING:
+        report_outliers(model, slot, change, events)
+
+    if change in (RECOVERED, ADOPTED):
+        _end_episode(model, change)
+    if has_sequence:
+        blocks.count_in_block(model, work, model.in_episode > 0, change in (RECOVERED, ADOPTED))
+    _learn(model, categories, context, admission.admit(model, plan, work, verdict))
+    return score
+
+
+@inlined
+def _prepare(model: Model, slot: int, role: int, record: Input, context: Context) -> None:
+    plan, work = context.plan, context.work
+    advance_clock(model, record.time_s)
+    if role == OWN:
+        features.take_values(model, plan, context.rules, record.values, record.time_s, work.raw)
+        if note_repeats(model, work.raw, record.time_s) or model.is_stuck:
+            watch_repeats(model, record.time_s, slot, context.events)
+    seasons.keep_seasons_in(work)
+    if role == OWN and not plan.frozen:
+        seasons.take_seasons_out(model, record.local_s, work)
+        if work.has_switched:
+            _follow_switches(model, work)
+    if role == OWN and plan.lags:
+        features.add_changes(model, work.row)
+
+
+@routine
+def _follow_switches(model: Model, work: Work) -> None:
+    """What was learned of a field with its season in does not hold with the season out."""
+    for j in range(len(work.raw)):
+        left = work.swing_left[j]
+        if left:
+            blocks.follow_switch(model, j, work.switched_level[j], left, work.row[j])
+            if left < tuning.OUTDATED_SWING:
+                episodes.start_afresh(model)
+        work.swing_left[j] = 0
+    work.has_switched = 0
 
 
 @inlined
@@ -75,13 +153,20 @@ def _may_borrow_alert(entity: Model) -> bool:
     return entity.borrowed_flags <= max(min(entity.records // 4, 3), 1)
 
 
+@routine
+def _end_episode(model: Model, change: int) -> None:
+    if change == RECOVERED:
+        blocks.forget_episode(model)
+    else:
+        blocks.adopt_sequence(model)
+        episodes.start_afresh(model)
+
+
 @inlined
-def _learn(
-    model: Model, plan: Record, categories: Hashes, works: tuple[Work, Work], admitted: int
-) -> None:
+def _learn(model: Model, categories: Hashes, context: Context, admitted: int) -> None:
     if admitted == admission.IGNORED:
         return
-    work, spare = works
+    plan, work = context.plan, context.work
     if plan.categories:
         with_rare, most = admission.admits_rare_values(model), calibration.remembered_records(plan)
         count_categories(model, categories, work, with_rare, most)
@@ -89,10 +174,8 @@ def _learn(
         track_traits(model, work)
     if admission.is_calibrated(model, work):
         calibration.count_record(model, work)
-    if admitted == admission.WAITING and model.odd_records % 128 == 0:  # no window will do this
-        calibration.fit_thresholds(model, plan)
     if admitted == admission.LEARNED:
-        add_to_window(model, plan, work, model.typical if work.cell == NO_CELL else work.measures)
+        measures = model.typical if work.cell == NO_CELL else work.measures
+        add_to_window(model, plan, work, measures, model.burst_records > 0)
         if is_full(model, plan):
-            learn_window(model, plan, spare)
-            note_window(model)
+            learn_window(model, plan, context.spare)

@@ -32,6 +32,7 @@ PLAN = np.dtype(
         ("view_shares", "f8", (VIEWS,)),
         ("tail_weight", "f8"),
         ("distortion_threshold", "f8"),
+        ("has_sequence", "?"),
         ("keyed", "?"),
         ("has_rules", "?"),
         ("hold", "?"),
@@ -59,6 +60,7 @@ def make_plan(settings: DetectorSettings, shape: Shape, keyed: bool) -> Table:
         "view_shares": _ONE_VIEW.get(settings.method, tuning.VIEW_SHARES),
         "tail_weight": tuning.TAIL_WEIGHT if settings.method == "fused" else 0,
         "distortion_threshold": settings.distortion_threshold or 0,
+        "has_sequence": settings.method == "fused" and not settings.frozen,
         "keyed": keyed,
         "has_rules": any(r.direction != "both" or r.min_change for r in settings.rules.values()),
     }

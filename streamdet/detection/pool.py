@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from streamdet.config.detector import DetectorSettings
-from streamdet.core.outcomes import Census, CentreMap
+from streamdet.core.outcomes import Census, CentreMap, IncidentType
 from streamdet.detection import tuning
 from streamdet.detection.centres.window import READY
-from streamdet.detection.explain import FINDING
-from streamdet.detection.incidents.outliers import EVENT
+from streamdet.detection.findings import FINDING
+from streamdet.detection.incidents.events import allocate_events
 from streamdet.detection.model import MODEL, PARTITION, WORK
 from streamdet.detection.plan import make_plan, make_rules
 from streamdet.detection.runtime import entities
@@ -21,8 +21,13 @@ from streamdet.detection.runtime.prefetch import busy_lines
 from streamdet.detection.walk import Pool, refresh, walk
 from streamdet.errors import UsageError
 
+OPEN_FLAGS: dict[IncidentType, str] = {
+    "outliers": "in_episode",
+    "stuck": "is_stuck",
+    "silent": "is_silent",
+}
+"""The member that says whether a model has an open incident of each type."""
 _MOST_SLOTS = 2**24
-_EVENTS_A_RECORD = 4
 _NO_KEYS = np.empty(0, np.uint64)
 
 
@@ -69,9 +74,9 @@ class ModelPool:
             make_rules(settings.rules, shape.fields),
             busy_lines(self.models.dtype),
             np.zeros(512, FINDING),
-            np.zeros(_EVENTS_A_RECORD, EVENT),
+            allocate_events(),
             np.zeros((512, 2), np.int64),
-            np.zeros(3, np.int64),
+            np.zeros(2, np.int64),
         )
 
     @property
@@ -86,6 +91,7 @@ class ModelPool:
         self,
         values: Doubles,
         times_s: Doubles,
+        local_s: Doubles,
         names: Sequence[str | None] | None,
         categories: Hashes,
         scores: Doubles,
@@ -94,13 +100,13 @@ class ModelPool:
         start, arrays = 0, self.arrays
         keys = hash_texts(names) if self.keyed and names is not None else _NO_KEYS
         while True:
-            done = walk(arrays, values, times_s, keys, categories, scores)
-            findings, events, newcomers = arrays.counts.tolist()
+            done = walk(arrays, values, times_s, local_s, keys, categories, scores)
+            (findings, newcomers), events = arrays.counts.tolist(), arrays.events.filled.item()
             if newcomers and names is not None:
                 slots, rows = (arrays.newcomers[:newcomers] + np.array([0, start])).T.tolist()
                 self.names.update(zip(slots, map(names.__getitem__, rows), strict=True))
             if findings or events:
-                yield start, start + done, arrays.findings[:findings], arrays.events[:events]
+                yield start, start + done, arrays.findings[:findings], arrays.events.table[:events]
             if done == len(values):
                 return
             start += done
@@ -110,6 +116,7 @@ class ModelPool:
                 keys[done:],
                 scores[done:],
             )
+            local_s = local_s[done:]
             categories = categories[done:] if categories.size else categories
 
     def refresh(self, *, thresholds: bool) -> None:
@@ -135,7 +142,7 @@ class ModelPool:
             warming=len(own) - ready,
             ready=ready,
             evictions=int(self.arrays.directory.ledger["evictions"][0]),
-            open_incidents=int(models["in_episode"].sum()),
+            open_incidents=sum(int(models[flag].sum()) for flag in OPEN_FLAGS.values()),
         )
 
     def centre_map(self, name: str | None) -> CentreMap | None:

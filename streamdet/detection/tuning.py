@@ -21,12 +21,13 @@ ROUNDING_VARIANCE = 0.005, 0.3  # in steps, of a discrete field; the most if one
 STILL_SHARE = 0.2  # a field that varies in fewer windows than this is treated as a constant
 TAMED_REACH = 2.0  # how far a constant may lie out where one or another often moves, as one-hots do
 DISCRETE_STEP = 0.03  # in scaled units; with smaller steps, a field's levels are as if continuous
+NEARBY_STEPS = 4  # a level this near a centre is a count's tail, and one farther an error code
+LEVEL_RATES = 2  # a nearby level that is this many times as common as alerts may be is no outlier
+SIDE_LEVEL_SHARE = 0.1  # a commoner level has cells of its own, in which it may be out of place
 
 # The store and the views
-COUNTED_SHARE, COUNTED_ROWS = (
-    0.005,
-    2.5,
-)  # a lighter centre is ignored, as outliers may have made it
+COUNTED_SHARE, COUNTED_ROWS = 0.005, 2.5  # a lighter centre is ignored: outliers may have made it
+ISOLATED_FROM, ISOLATED_ROWS = 30, 6  # a centre so far out needs more, or early error codes count
 LLOYD_ITERATIONS = 2  # merging into the store refines the centres anyway
 PULL_REACH = 4  # in scaled units; a far value pulls its centre no harder than this
 REGION_MASS = 0.22  # of the weight; a region must outweigh any group of outliers
@@ -62,29 +63,104 @@ YOUNG_MEMORY_SHARE = 0.4  # of the model's age: the scores of a rougher model mu
 # The clock
 RECORDS_A_TICK, STAMPS_A_TICK = 16, 5  # a median of five is cheap and survives two wrong stamps
 ALWAYS_BELIEVED_S = 60.0  # a longer step is cut to ten usual ones, as it may lead to 1970 or 2099
+STUCK_CLOCK_TICKS = 128  # a time that stands still for longer is stuck, unless it is that coarse
 
-# What is learned
+# Seasons
+FAR_S = 2 * 86_400.0  # a time this far from the last is believed only once others follow it
+VISIT_RECORDS = 256  # a visit learns from about this many records, which spares a fast stream
+PHASE_RECORDS = 64  # with fewer a visit, records may all lie early or late in their buckets
+SEASON_REACH, SWING_RECORDS = 64.0, 256  # in swings: a nightly job fits, an error code does not
+BUCKET_VISITS = 6  # a bucket is the mean of about this many visits
+WEEK_GAIN = 0.4  # an hour of the week is visited too seldom to wait as long
+LEVEL_CYCLES = 0.5  # the level follows a shift within a cycle, so that the buckets need not
+VISIT_CLIP, MISS_CLIP = 2.0, 3.0  # in usual misses: the most that a fault moves a bucket, or a band
+BAND_SLACK = 2.2  # a miss of up to this many usual ones may be chance, and widens no band
+BAND_RISE, BAND_FALL = 2.0, 0.9  # a visit; a job that runs twice a week stays covered
+WIDEST_BAND = 12.0  # even at the hour of a job, a gross value must show
+NOISIEST = 3.0  # the most that noise may grow with the height in the cycle
+TRIAL_CYCLES, FEWEST_TRIALS = 7, 24  # forecasts compete over this many cycles: a week, for the day
+WHOLE_NUMBER_ERROR = 0.1  # a forecast of counts must gain this too, or rare ones fake a season
+WIN, WIN_DOUBT = 0.75, 3.0  # of the rival's error, less doubt / sqrt(trials), so luck wins nothing
+OUTDATED_SWING = 0.33  # a season that leaves less of a field's swing makes the store start afresh
+
+# The sequence
+SHORT_GAIN, SLOW_GAIN = 0.5, 0.05  # the forecast spans about 3 records, and slow signals 20
+NEAR_BARS = 2.0  # a gross value enters both as no more, or it would echo for long
+BLOCK, BLOCK_S = 64, 60.0  # on a fast stream a block stretches to the time, and memory with it
+BLOCK_GROWTH = 16  # a young stream's blocks are this part of its age
+SEED_VALUES, WARM_VALUES = 8, 32  # a field starts from the first, and counts from the second
+YOUNG_VALUES = 200  # bars set from fewer values are rough, and go on learning in an episode
+MEMORY_BLOCKS = 32  # centres and sizes are averaged over this many
+SIGMA_CLIP, RMS_CLIP = 3.0, 64.0  # one size ignores heavy tails, and the other only error codes
+PEAK_CLIP = 16.0  # in bars: nor does an error code set a record for ever
+FLOOR = 6.0  # in sigmas, which Gaussian noise passes once in 500 million records
+JUMP_SIZE_SIGMA = 0.7  # the sigma of a jump's size, over that of the jump
+GROSS, GROSS_JUMP, GROSS_CROWD = 6.0, 7.0, 8.0  # in root mean squares; jumps have heavier tails
+GROSS_SLOW = 16.0  # slow signals mostly count by records; this undoes one that was too high
+RECORD, RECORD_SHIFT, RECORD_JUMP = 1.03, 1.08, 1.5  # the less exactly peaks repeat, the more
+RECORD_CROWD = 1.75  # with less, a fleet pages too often on its first day
+RECORD_FADE = 0.0001  # a block, so a record stands for months
+HABIT, HABIT_FADE = 1.6, 0.01  # what came three times lately must be passed by this much
+CROWD_FADE, CROWD_FADE_A_FIELD = 0.027, 0.0015  # daily faults must not deafen a large crowd
+CROWD_PLACE = 26  # about four spreads out; a crowd that jumps to a usual state opens no episode
+SAME_PEAK = 0.02  # a peak this near the record is the same fault again, and a habit at once
+TAIL_PEAKS, TAIL_CLIP = 3.5, 3.0  # in typical peaks: where gross begins, and the most that one adds
+LIGHT_TAIL = 2.6  # in sigmas; Gaussian noise's typical peak is less
+TAIL_SLOPE, LONGEST_TAIL = 10.0, 12.0  # the typical peaks that noise may reach, a sigma more
+WHITE_SHARE = 0.55  # noise is independent if it accounts for this share of the slow mean's square
+MANY_GROSS, MANY_RECORD = 1.0, 0.4  # times log(fields): each is another chance of a false alarm
+YOUNG_RECORD = 90.0  # times log(fields) / age: among many young fields one always breaks a record
+WANDER = 40.0  # over the root of the age: a wandering field has not yet shown its range
+GRAIN = 0.5  # of a step, so that a move of a few steps is no news
+CONSTANT_REPEATS, CONSTANT_STEP = 4, 0.01  # a field that repeats so often has steps of 1%
+COLLAPSE = 2.5  # a spread has collapsed once the usual one exceeds it by this many times
+TAUGHT_RECORDS = 32  # an episode's first records count towards sizes: spikes do, and faults do not
+ADOPTED_AGE = 128  # the weight, in records, that the old normal keeps after an adoption
+
+# Episodes
+HOLD = 0.9  # less strength keeps an episode going than began it, or it would flap at the bar
+CALM_RECORDS = 20, 64  # the least and the most; a second fault 30 records on must page again
+CALM_SHARE = 0.35  # of its length: a long episode needs a longer calm, so flapping is one
+CALM_S = 2.0, 6 * 3600.0  # records alone would be milliseconds on a fast stream, days on a slow one
+FEWEST_CALM_RECORDS = 3  # a gap in the stream is no calm
+BURST_GAIN, BURST_SHARE = 1 / 8, 0.6  # a burst is about seven flags in quick succession
+RELATION_LEAD = 2.0  # the codebook's score over the subspace's, when no one field is at fault
+BURST_HABIT, BURST_MEMORY = 2.4, 2_000  # bursts, and records: any more are flapping, told already
+EXTREME = 3.5  # a score that chance does not reach
+PATIENCE = (2_500, 600.0), (600, 43_200.0), (64, 604_800.0)  # records and seconds until adoption
+YOUNG_RECORDS, YOUNG_PATIENCE = 2_048, 600  # so young a model may have learned the exception
+SETTLING_WINDOWS = 2  # after an adoption: one to learn from, and one to calibrate on
+
+# What the store learns
 CLEAR_OUTLIER = 1.1  # milder ones are the tail of the normal records
 OUTLIERS_LEARNED = 0.05  # with more, a recurring fault would earn a centre
 MODE_SHARE, COMMON_OUTLIERS_LEARNED = 0.03, 0.35  # then a tight group earns one, scattered ones not
-ODD_LEVEL = 0.42  # the running mean of the Voronoi score is about 0.27 on normal records
-YOUNG_RECORDS, YOUNG_PATIENCE = 2_048, 600  # so young a model waits out this many odd records
-BURST_PROOF = 18.0  # the log likelihood ratio of a burst: about seven flags in quick succession
-FAR, FAR_WHEN_GRADUAL = 1.2, 2.0  # milder ones are learned, or a wandering sensor locks us out
-FAULTY_SHARE = 0.3  # with this share of recent records far out, the others are faulty too
-PATIENCE_RECORDS, SHORTEST_PATIENCE_S = 2_500, 600.0  # a burst that lasts so long is adopted
-SLOW_PATIENCE = (600, 12 * 3600.0), (64, 7 * 86_400.0)  # records and seconds, on slow streams
-FORGIVEN = 1 / 20  # a record; bursts that fill more of the stream add up to another mode
-MANY_SPELLS = 8  # from then on, the time between such bursts counts too
-ADOPTION_WINDOWS = 3  # the windows that are learned whole, for such a mode to earn its centres
-SETTLING_WINDOWS = 2  # after a shift: one to learn from, and one to calibrate on
+FAR = 1.2  # milder outliers are learned even in an episode, so that drift is followed
+IN_BURST = 0.3  # the share of recent flags from which the other records are like the flagged ones
+GROSS_BURST, GROSS_BURST_RECORDS = 1.5, 32  # a slow mean needs this long to show such a burst
+BURST_ROWS = 16  # so many learned from a burst close the window, so that the flags stop soon
+ALERTED = 128, 12 * 3600.0  # records and seconds; the incident stays open, but its alerts may stop
+
+# Explanations
+BAND_TAIL, BAND_SIGMAS = 0.01, 2.3  # `usual` holds about 98% of normal values
 
 # Entities
 ESTABLISHED_RECORDS = 8  # an entity with fewer may be a one-off key, and is evicted first
 ESTABLISHED_SHARE = 0.9  # of the slots; the rest is room for newcomers to prove themselves
 BORROWED_MARGIN = 1.5  # the shared model knows a newcomer less well than its own will
 SHARED_SAMPLE = 1 / 32  # of established entities' records: enough to keep the shared model current
+EXPIRY_S = 7 * 86_400.0  # an entity that is gone for so long was retired, and its incidents expire
 
-# Incidents
-EXTREME = 3.5  # a score that chance does not reach, and so an incident by itself
-SILENCE_S, SILENCE_RECORDS, SILENCE_INTERVALS = 900.0, 10_000, 20  # no pause, but an entity gone
+# Silent entities
+TOGETHER_S = 0.25  # records this close are one report, as an agent sends several at once
+CADENCE_REPORTS = 32  # the interval and its steadiness are averaged over this many
+STEADY_SHARE, STEADY_REPORTS = 0.75, 20  # random arrivals are on time in under 40% of reports
+SILENT_INTERVALS, SHORTEST_SILENCE_S = 5, 60.0  # a few lost reports, or a restart, are no silence
+PAUSE_MEMORY_S = 60 * 86_400.0  # a habit of pausing at weekends must outlast the week
+
+# Stuck fields
+STUCK_REPEATS = 30  # a field that seldom repeats never does so this often by chance
+STUCK_MARGIN = 3.0  # times the run that has come twice, since coarse readings rest in long runs
+STUCK_MOVES, MOVES_REMEMBERED = 50, 512  # the moves that show that a field always moves
+MOVING_REPEATS = 0.5  # repeats a move; a switch, or a count near zero, has more
+REPEAT_MEMORY = 50_000  # moves; a habit of resting at night must outlast the day

@@ -8,11 +8,13 @@ import numpy as np
 from streamdet.detection import tuning
 from streamdet.detection.centres.window import READY
 from streamdet.detection.fit import derive
-from streamdet.detection.incidents.outliers import describe_incident
+from streamdet.detection.incidents import silent
+from streamdet.detection.incidents.events import EXPIRED, Events
+from streamdet.detection.incidents.outliers import report_outliers
+from streamdet.detection.incidents.stuck import report_stuck
 from streamdet.detection.learning.calibration import fit_thresholds
-from streamdet.detection.learning.change import EXPIRED, NOTHING, end_episode
-from streamdet.detection.model import MODEL, Model, Partition, open_model, open_partition, open_work
-from streamdet.detection.pipeline import BORROWED, OWN, SAMPLED, step
+from streamdet.detection.model import MODEL, open_model, open_partition, open_work
+from streamdet.detection.pipeline import BORROWED, OWN, SAMPLED, Context, Input, step
 from streamdet.detection.runtime import entities
 from streamdet.detection.runtime.arrays import Doubles, Hashes, Integers, Table
 from streamdet.detection.runtime.entities import SHARED, Directory
@@ -22,7 +24,7 @@ from streamdet.detection.runtime.layout import Rows
 from streamdet.detection.runtime.prefetch import fetch_entry, fetch_model
 from streamdet.detection.signals.clock import advance_clock
 
-FINDINGS, EVENTS, NEWCOMERS = range(3)
+FINDINGS, NEWCOMERS = range(2)
 _SAMPLE = list(MODEL).index("sample")
 
 
@@ -36,33 +38,41 @@ class Pool(NamedTuple):
     rules: Doubles
     busy_lines: Integers
     findings: Table
-    events: Table
+    events: Events
     newcomers: Integers
     """The slot and the row of each entity whose name the pool lacks."""
     counts: Integers
-    """How many of the last three the walk has filled."""
+    """How many findings and newcomers the walk has filled."""
 
 
 @driver
 def walk(
-    pool: Pool, values: Doubles, times_s: Doubles, keys: Hashes, categories: Hashes, scores: Doubles
+    pool: Pool,
+    values: Doubles,
+    times_s: Doubles,
+    local_s: Doubles,
+    keys: Hashes,
+    categories: Hashes,
+    scores: Doubles,
 ) -> int:
     """Score and learn records until they end, one brings events, or an output is full.
 
-    Returns the count of records done. `times_s`, `keys` and `categories` may be empty.
+    Returns the count of records done. The times, `keys` and `categories` may be empty.
     """
     plan, partition, counts = pool.plan[0], open_partition(pool.partition), pool.counts
-    works = open_work(pool.work, 0), open_work(pool.work, 1)
+    context = Context(
+        plan, pool.rules, open_work(pool.work, 0), open_work(pool.work, 1), pool.events
+    )
     shared = open_model(pool.models, SHARED)
     half = len(pool.busy_lines) // 2  # asked for all at once, the lines would stall the processor
-    counts[:] = 0
+    counts[:] = pool.events.filled[0] = 0
     for i in range(len(values)):
         slot = coming = SHARED
-        time_s = times_s[i] if len(times_s) else math.nan
+        time_s, here_s = (times_s[i], local_s[i]) if len(times_s) else (math.nan, math.nan)
         partition.records += 1
         if plan.keyed:
             advance_clock(partition, time_s)
-            slot = _visit(pool, keys[i] if len(keys) else np.uint64(NO_TEXT), i)
+            slot = _visit(pool, keys[i] if len(keys) else np.uint64(NO_TEXT), i, time_s)
             if i + 1 < len(keys) and keys[i + 1] != keys[i]:
                 coming = entities.find(pool.directory, keys[i + 1])
                 fetch_entry(pool.models, pool.directory, keys[i + 1 :])
@@ -71,15 +81,13 @@ def walk(
         if coming != SHARED:
             fetch_model(pool.models, coming, pool.busy_lines[:half])
 
-        record = values[i], categories[i if plan.categories else 0], time_s
+        record = Input(values[i], categories[i if plan.categories else 0], time_s, here_s)
         entity, finding, role = open_model(pool.models, slot), pool.findings[counts[FINDINGS]], OWN
         while True:  # the entity's model, and then perhaps the shared one
             model = open_model(pool.models, slot)
             pool.directory.changed[slot] = True
             models = model, shared if plan.frozen else model, entity
-            score, change = step(models, role, plan, pool.rules, record, works, finding)
-            if change != NOTHING:
-                _report(pool, slot, change)
+            score = step(models, slot, role, record, context, finding)
             if role != SAMPLED:
                 scores[i] = score
             if slot == SHARED or plan.frozen:
@@ -99,7 +107,7 @@ def walk(
             finding.row, finding.borrowed = i, role == BORROWED
             counts[FINDINGS] += 1
         is_full = counts[FINDINGS] == len(pool.findings) or counts[NEWCOMERS] == len(pool.newcomers)
-        if is_full or counts[EVENTS]:
+        if is_full or pool.events.filled[0]:
             return i + 1
     return len(values)
 
@@ -116,7 +124,7 @@ def refresh(pool: Pool, thresholds: bool) -> None:
 
 
 @inlined
-def _visit(pool: Pool, key: np.uint64, row: int) -> int:
+def _visit(pool: Pool, key: np.uint64, row: int, time_s: float) -> int:
     """Count a record for its entity and return its slot, after evicting and expiring others."""
     directory, partition = pool.directory, open_partition(pool.partition)
     slot = SHARED
@@ -131,16 +139,21 @@ def _visit(pool: Pool, key: np.uint64, row: int) -> int:
             pool.counts[NEWCOMERS] += 1
     model = open_model(pool.models, slot)
     model.records += 1
-    model.last_seen, model.last_seen_s = partition.records, partition.elapsed_s
     if slot != SHARED:
+        silent.note_arrival(model, partition, time_s, slot, pool.events)
         directory.established[slot] = model.records >= tuning.ESTABLISHED_RECORDS
         entities.enqueue(directory, slot)
 
     ledger = directory.ledger[0]
     ledger.hand = ledger.hand + 1 if ledger.hand + 1 < ledger.used else SHARED
     watched = open_model(pool.models, ledger.hand)
-    if ledger.hand != SHARED and watched.in_episode and _has_fallen_silent(watched, partition):
-        _expire(pool, ledger.hand)
+    if ledger.hand != SHARED and ledger.hand != slot:
+        events = pool.events.filled[0]
+        if silent.is_retired(watched, partition):
+            _expire(pool, ledger.hand)
+        else:
+            silent.watch_silence(watched, partition, ledger.hand, pool.events)
+        directory.changed[ledger.hand] |= pool.events.filled[0] > events
     return slot
 
 
@@ -150,8 +163,7 @@ def _admit(pool: Pool, key: np.uint64) -> int:
     slot = entities.vacancy(directory)
     model, row = open_model(pool.models, slot), pool.models.data[slot]
     if model.records:
-        if model.in_episode:
-            _expire(pool, slot)
+        _expire(pool, slot)
         entities.remove(directory, slot)
         directory.ledger[0].evictions += 1
         # A one-off key has touched only the start of its row, and the rest stays unbacked.
@@ -165,24 +177,13 @@ def _admit(pool: Pool, key: np.uint64) -> int:
 
 
 @inlined
-def _has_fallen_silent(model: Model, partition: Partition) -> bool:
-    if partition.elapsed_s != 0:
-        usual_s = (model.last_seen_s - model.first_seen_s) / model.records
-        silent_s = partition.elapsed_s - model.last_seen_s
-        return silent_s > max(tuning.SILENCE_S, tuning.SILENCE_INTERVALS * usual_s)
-    usual = (model.last_seen - model.first_seen) / model.records
-    silent = partition.records - model.last_seen
-    return silent > max(tuning.SILENCE_RECORDS, tuning.SILENCE_INTERVALS * usual)
-
-
-@inlined
 def _expire(pool: Pool, slot: int) -> None:
-    _report(pool, slot, EXPIRED)
-    end_episode(open_model(pool.models, slot))
-    pool.directory.changed[slot] = True
-
-
-@inlined
-def _report(pool: Pool, slot: int, change: int) -> None:
-    describe_incident(open_model(pool.models, slot), change, slot, pool.events[pool.counts[EVENTS]])
-    pool.counts[EVENTS] += 1
+    """End the incidents of an entity that is gone for good."""
+    model = open_model(pool.models, slot)
+    if model.in_episode:
+        model.in_episode = 0
+        report_outliers(model, slot, EXPIRED, pool.events)
+    if model.is_stuck:
+        report_stuck(model, slot, EXPIRED, math.nan, pool.events)
+    if model.is_silent:
+        silent.end_silence(model, slot, EXPIRED, math.nan, pool.events)

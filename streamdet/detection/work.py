@@ -6,22 +6,44 @@ from streamdet.detection.runtime.declarations import derived
 VORONOI, CODEBOOK, SUBSPACE, TAILS = range(4)
 """Raw measures. The first three are the views; TAILS is folded into VORONOI."""
 VIEWS, MEASURES = 3, 4
-CATEGORY = 3
-"""The rarity of categories follows the views among an alert's scores."""
+CATEGORY, SEQUENCE = 3, 4
+SCORE_NAMES = ("voronoi", "codebook", "subspace", "category", "sequence")
+ABOVE, BELOW, JUMP, SHIFT, SPREAD, CALMER = range(6)
+"""The signals of each field's sequence."""
+SIGNALS = 6
+HOURLY, DAILY, WEEKLY = range(3)
 NO_CELL = -1
 
 
 class Work:
     cell: int = derived()
     """The nearest centre, or NO_CELL if the model knows none of the record's values."""
+    raw: Doubles = derived("fields")
+    """The record as it came, with counters as rates."""
     row: Doubles = derived("columns")
-    """The record in the user's units."""
+    """The record in the user's units, with its seasons taken out."""
+    origin: Doubles = derived("fields")
+    width: Doubles = derived("fields")
+    """raw = origin + width * row"""
+    has_switched: int = derived()
+    switched_level: Doubles = derived("fields")
+    swing_left: Doubles = derived("fields")
+    """Where a season has just switched on or off, the level about which the field will now lie,
+    and the share of its swing that is left. The share is 0 elsewhere."""
+    departures: Doubles = derived("fields")
+    forecasts: Doubles = derived("fields")
+    """These two are from each field's running centre."""
+    sizes: Doubles = derived(SIGNALS, "fields")
+    strengths: Doubles = derived(SIGNALS, "fields")
+    """Each signal's size, and that over its bar."""
+    votes: Doubles = derived("fields")
+    """Each field's jump, in its usual ones."""
+    crowd_strength: float = derived()
     expected: Doubles = derived("columns")
     """What each column should have been; set when a record is explained."""
     places: Doubles = derived(VIEWS)
     """Where each view's measure falls on its histogram."""
-    scores: Doubles = derived(VIEWS + 1)
-    """Each view's score, then the rarest category's."""
+    scores: Doubles = derived(len(SCORE_NAMES))
     shares: Doubles = derived("reasons")
     """Each field's and each category's part in the verdict."""
     scaled: Singles = derived("columns")

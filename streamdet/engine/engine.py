@@ -17,6 +17,8 @@ from streamdet.detection.runtime.hashing import hash_texts
 from streamdet.detection.runtime.layout import Shape
 from streamdet.detection.walk import walk
 from streamdet.engine.alerts import Narrator
+from streamdet.engine.incidents import IncidentLog
+from streamdet.engine.local_time import local_times
 from streamdet.errors import UsageError
 from streamdet.state import frame
 from streamdet.state.head import Head, fixed_settings, require_same
@@ -90,6 +92,8 @@ class Engine:
         if head.detector.get("alert_rate") != settings.detector.alert_rate:
             engine.pool.refresh(thresholds=True)
             engine._state.mark_all_changed()
+        if (zone := head.detector.get("timezone", "UTC")) != settings.detector.timezone:
+            head.season_shift_s += engine._zones_apart_s(str(zone))
         head.detector = settings.detector.model_dump()
         return engine
 
@@ -99,7 +103,14 @@ class Engine:
         self.pool = ModelPool(settings.detector, shape, keyed, head.memory_bytes, head.used)
         self._head = head
         self._state = PoolState(self.pool)
+        self._zone = settings.detector.timezone
         self._narrator = Narrator(settings.detector, shape.fields, origin)
+        self._incidents = IncidentLog(self._narrator, self.pool.names, head.incidents)
+
+    def _zones_apart_s(self, earlier: str) -> float:
+        """By how much the earlier zone's clock was ahead of this one's, at the latest record."""
+        now_s = np.array([np.median(self.pool.models["tick_time_s"][: self.pool.used])])
+        return float((local_times(now_s, earlier) - local_times(now_s, self._zone))[0])
 
     def process(self, batch: Batch, *, explain: bool = True) -> Outcome:
         """Score each record, then learn it. `explain` False builds no alerts."""
@@ -112,17 +123,21 @@ class Engine:
         self._require_shapes(batch, len(times_s), len(batch.keys or ()))
 
         scores = np.empty(count)
+        local_s = local_times(times_s, self._zone, self._head.season_shift_s)
         alerts, incidents = [], []
-        for start, end, findings, events in self.pool.walk(
-            values, times_s, batch.keys, categories, scores
-        ):
-            if explain and len(findings):
+        stretches = self.pool.walk(values, times_s, local_s, batch.keys, categories, scores)
+        for start, end, findings, events in stretches:
+            if not explain:  # an incident still needs the alert of its worst record
+                findings = findings[-1:] if len(events) else findings[:0]
+            worst = None
+            if len(findings):
                 rows = start + findings["row"]
-                alerts += self._narrator.alerts(batch, rows, scores[rows], findings)
+                told = self._narrator.alerts(batch, rows, scores[rows], findings)
+                alerts += told if explain else []
+                worst = told[-1]
             for event in events:
-                incidents.append(
-                    self._narrator.incident(batch, end - 1, event, self._head.incidents)
-                )
+                if incident := self._incidents.note(batch, end - 1, event, worst):
+                    incidents.append(incident)
         return Outcome(scores, scores > 1.0, alerts, incidents)
 
     def _require_shapes(self, batch: Batch, times: int, keys: int) -> None:

@@ -1,16 +1,15 @@
 """Checks that restored members, each within its own limits, also agree with one another."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from streamdet.detection.centres.window import READY
-from streamdet.detection.pool import ModelPool
+from streamdet.detection.pool import OPEN_FLAGS, ModelPool
 from streamdet.detection.runtime.hashing import NO_TEXT, hash_texts
+from streamdet.state.head import OpenIncidents
 from streamdet.state.schema import damaged
 
 
-def require_consistent(pool: ModelPool, open_slots: Collection[int]) -> None:
+def require_consistent(pool: ModelPool, incidents: OpenIncidents) -> None:
     """Call it once the derived members are computed."""
     models = pool.models[: pool.used]
     learned, ready = models["windows"] > 0, models["windows"] >= READY
@@ -25,7 +24,10 @@ def require_consistent(pool: ModelPool, open_slots: Collection[int]) -> None:
         "keys": np.array_equal(
             hash_texts(list(pool.names.values())), models["key"][list(pool.names)]
         ),
-        "incidents": set(np.flatnonzero(models["in_episode"]).tolist()) == set(open_slots),
+        "incidents": all(
+            set(np.flatnonzero(models[flag]).tolist()) == incidents.get(kind, {}).keys()
+            for kind, flag in OPEN_FLAGS.items()
+        ),
         "centres": weights.any(axis=1).all() and not weights[~has_weight].any(),
         "scales": not (models["inverse_scale"][learned] == 0).any(),
         "variances": (models["radius"][learned] > 1e-3).all() and (diagonal < np.inf).all(),

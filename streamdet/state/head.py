@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 
 from streamdet.config.job import Settings
+from streamdet.core.outcomes import IncidentType, Reason
 from streamdet.detection.runtime.layout import Shape
 from streamdet.errors import IncompatibleStateError
 from streamdet.state import frame
@@ -14,9 +15,15 @@ Fixed = dict[str, str | int | list[str] | None]
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 
 
-class OpenIncident(msgspec.Struct, frozen=True):
+class OpenIncident(msgspec.Struct):
     id: str
     key: str | None
+    summary: str = ""
+    why: list[Reason] = []
+
+
+OpenIncidents = dict[IncidentType, dict[int, OpenIncident]]
+"""By type and slot."""
 
 
 class Head(msgspec.Struct):
@@ -26,7 +33,9 @@ class Head(msgspec.Struct):
     detector: dict[str, object]
     """All detector settings, for a `Detector` that is loaded from this state."""
     memory_bytes: Count
-    incidents: dict[int, OpenIncident]
+    incidents: OpenIncidents
+    season_shift_s: Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)] = 0.0
+    """Added to local times, so that a change of `detector.timezone` moves no learned season."""
     model_schema: list[Array] = []
     partition_schema: list[Array] = []
     partition: bytes = b""

@@ -7,8 +7,10 @@ import numpy as np
 
 from streamdet.detection.model import MODEL, PARTITION
 from streamdet.detection.plan import MOST_COLUMNS
-from streamdet.detection.pool import ModelPool
+from streamdet.detection.pool import OPEN_FLAGS, ModelPool
+from streamdet.detection.runtime.declarations import members_of
 from streamdet.detection.runtime.entities import SHARED
+from streamdet.detection.signals.sequence import Sequence
 from streamdet.errors import SnapshotError
 from streamdet.state import frame, version1
 from streamdet.state.consistency import require_consistent
@@ -105,10 +107,11 @@ class PoolState:
         self._changed[: pool.used] = not is_current
 
     def start_from(self, parts: Mapping[str, bytes]) -> None:
-        """Take a model file's shared model, without the episode that it was saved in."""
+        """Take a model file's shared model, without its stream's incidents and sequence."""
         self._load_models(read_head(parts), parts, 1)
         model = self._pool.models[SHARED]
-        model["in_episode"] = model["burst_records"] = model["burst_cusum"] = 0
+        for name in (*OPEN_FLAGS.values(), *members_of(Sequence)):
+            model[name] = 0
         self._pool.refresh(thresholds=True)
         require_consistent(self._pool, {})
 

@@ -25,7 +25,7 @@ _STATUS = """
     stamps:f8:5 stamped:i8 tick_time_s:f8 usual_step_s:f8 elapsed_s:f8
     burst_cusum:f8 background:f8 far_share:f8 approach:f8 gradual:i8 burst_records:i8
     burst_flags:i8 burst_start_s:f8 held:f8 spells:i8 adoption_windows_left:i8 window_from:i8
-    held_from:i8 held_from_s:f8 in_episode:i8 adopted:i8 calm:f8 flags:i8 first_flag:i8
+    held_from:i8 held_from_s:f8 in_episode:i8 adopted:i8 calm:f8 outliers:i8 first_flag:i8
     last_flag:i8 start_time_s:f8 end_time_s:f8 peak:f8
 """
 _ROW = """
@@ -64,6 +64,7 @@ def read_head(part: bytes) -> Head:
     )
     if not isinstance(lags, int):
         raise damaged("its settings are incomplete")
+    old["incidents"] = {"outliers": old["incidents"]}
     shape = Shape(old.pop("fields"), lags, bool(counters), old.pop("max_centres"))
     return Head(
         shape, model_schema=_schema(_STATUS + _ROW), partition_schema=_schema(_STATUS), **old

@@ -45,7 +45,7 @@ def test_incidents_replace_alerts(streamdet, fleet):
     incidents = streamdet("backtest", fleet.path, *KEYED, "--incidents").lines()
     burst = [incident for incident in incidents if 3000 <= incident["source"]["row"] < 3200]
     assert [(incident["status"], incident["key"]) for incident in burst] == [("open", "a")]
-    assert not any("why" in incident for incident in incidents)
+    assert burst[0]["summary"].startswith(burst[0]["why"][0]["field"])
 
 
 @pytest.mark.parametrize("flags", [(), ("--incidents",)])

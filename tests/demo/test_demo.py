@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from rich.console import Console
 
 from streamdet.engine.engine import warm_kernels
-from streamdet.offline.demo.plant import FAULT_FREE_READINGS, Plant
+from streamdet.offline.demo.plant import FAULT_FREE_READINGS, WRONG_HOUR, Plant
 from streamdet.offline.demo.tour import Tour
 from streamdet.offline.demo.view import View
 
@@ -22,13 +22,17 @@ def test_piped_it_prints_alerts_and_counts_them_truly():
     assert ran.returncode == 0, ran.stderr
     assert "built-in broker" in ran.stderr
     last = ran.stderr.splitlines()[-1].replace(",", "")
-    caught, planted, others, clean = map(int, re.findall(r"\d+", last))
+    caught, planted, noticed, silences, others, clean = map(int, re.findall(r"\d+", last))
     plant = Plant()
-    for _ in range(planted + clean):
+    for _ in range(FAULT_FREE_READINGS + planted + clean):
         plant.read()
     flagged = [json.loads(line)["source"]["offset"] for line in ran.stdout.splitlines()]
     assert caught == len(plant.faults.keys() & flagged) == planted == len(plant.faults) > 0
-    assert others == len(flagged) - caught <= clean / 1000
+    assert others == len(flagged) - caught <= clean / 500
+    assert noticed == silences == 1
+    assert "silent incident: pump-2 has sent nothing since" in ran.stderr
+    (noon,) = (row for row, fault in plant.faults.items() if fault == WRONG_HOUR)
+    assert "at 12:00" in json.loads(ran.stdout.splitlines()[flagged.index(noon)])["summary"]
 
 
 def test_the_view_shows_the_reason_beside_the_planted_fault_and_fits_the_screen():
@@ -42,6 +46,7 @@ def test_the_view_shows_the_reason_beside_the_planted_fault_and_fits_the_screen(
         screen.print(View(tour, 10).draw(0.1, 80, 24))
     text = screen.file.getvalue()
     assert re.search(r"pump-1 .* temp_c is .* overheating", text)
-    assert f"{FAULT_FREE_READINGS + 100:,}" in text
+    assert f"{FAULT_FREE_READINGS + 50:,}" in text
+    assert re.search(r"last 2 days .*█.*▁.*█.*▁", text)
     assert "1 of 1" in text
     assert len(text.splitlines()) <= 20

@@ -109,7 +109,7 @@ def test_hold_never_adopts():
 
 def test_an_extreme_record_is_an_incident_and_a_mild_outlier_is_not():
     rows = noise(12_000)
-    rows[6_000, 0], rows[9_000, 1] = 7, 500
+    rows[6_000, 0], rows[9_000, 1] = 5.5, 500
     result = Detector().process(rows)
     assert result.outlier[[6_000, 9_000]].all()
     assert story(result) == ["open", "recovered"]
@@ -142,6 +142,12 @@ def test_a_slow_stream_adopts_within_a_day(stamp):
     assert result.outlier[5_000:5_500].all()
     assert result.outlier[5_000 + 1_440 :].mean() < 0.005
     assert story(result) == ["open", "adopted"]
+
+
+def test_a_clock_that_gets_stuck_does_not_stop_an_adoption():
+    rows, times = noise(16_000), START_S + 60 * np.minimum(np.arange(16_000), 5_000)
+    rows[8_000:] += 10
+    assert story(Detector().process(rows, times)) == ["open", "adopted"]
 
 
 def test_timestamps_that_never_move_count_as_none():

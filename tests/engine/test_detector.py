@@ -1,6 +1,7 @@
 """The array interface, and the alerts that it builds."""
 
 import json
+import re
 
 import msgspec
 import numpy as np
@@ -30,11 +31,12 @@ def test_an_alert_as_published():
     engine = Engine(Settings(), Fields(("temp_c", "bar")), Origin("sensors", 3))
     alert = strict_json(engine.process(batch).alerts[-1])
     scores, (reason,) = alert.pop("scores"), alert.pop("why")
-    assert list(scores) == ["voronoi", "codebook", "subspace"]
+    assert list(scores) == ["voronoi", "codebook", "subspace", "sequence"]
     assert reason == {
         "field": "temp_c",
         "value": 96.2,
         "expected": pytest.approx(64.5, abs=0.15),
+        "usual": pytest.approx([63.35, 65.65], abs=0.2),
         "share": pytest.approx(1, abs=0.01),
     }
     assert alert == {
@@ -42,7 +44,7 @@ def test_an_alert_as_published():
         "time": "2027-01-02T03:14:07.120Z",
         "key": None,
         "score": max(scores.values()),
-        "summary": f"temp_c is 96.2, usually about {reason['expected']:g}",
+        "summary": f"temp_c is 96.2, usually {reason['usual'][0]:g} to {reason['usual'][1]:g}",
         "source": {"topic": "sensors", "partition": 3, "offset": 2899, "index": 2},
     }
 
@@ -51,8 +53,20 @@ def test_a_summary_shows_a_small_change_of_a_large_value():
     rows = np.random.default_rng(0).normal(1_700_000_000, 1, size=(1_000, 1))
     rows[-1] = 1_700_000_040
     summary = Detector().process(rows, explain=True).alerts[-1].summary
-    shown, _, usual = summary.partition(", usually about ")
-    assert (shown, float(usual)) == ("x0 is 1700000040", pytest.approx(1_700_000_000, abs=0.5))
+    shown, low, high = re.fullmatch(r"x0 is (\S+), usually (\S+) to (\S+)", summary).groups()
+    assert shown == "1,700,000,040"
+    band = [float(end.replace(",", "")) - 1_700_000_000 for end in (low, high)]
+    assert band == pytest.approx([-2.3, 2.3], abs=0.5)
+
+
+@pytest.mark.parametrize("shape", ["normal", "lognormal", "exponential", "poisson"])
+def test_the_usual_band_holds_nearly_all_normal_values(shape):
+    rows = getattr(np.random.default_rng(0), shape)(size=(20_000, 2)).astype(float)
+    rows[-1, 0] = 5_000
+    reason = Detector().process(rows, explain=True).alerts[-1].why[0]
+    low, high = reason.usual
+    assert 0.95 < ((low <= rows[:, 0]) & (rows[:, 0] <= high)).mean() < 0.999
+    assert rows[:, 0].min() - 0.1 <= low <= reason.expected <= high
 
 
 def test_a_broken_relation_names_its_fields():

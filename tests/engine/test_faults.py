@@ -118,6 +118,23 @@ def test_error_codes_poison_nothing(random):
     assert_finds(rows, recall=1)
 
 
+@pytest.mark.parametrize("mean", [0.02, 0.3, 6])
+def test_low_counts_are_quiet_and_a_large_one_pages(random, mean):
+    counts = np.r_[random.poisson(mean, 5_000), 45][:, None]
+    result = Detector().process(counts, 1.8e9 + 3_600 * np.arange(5_001))
+    assert result.outlier[:-1].mean() <= 0.005
+    assert [incident.source["row"] for incident in result.incidents] == [5_000]
+
+
+def test_error_codes_among_the_first_readings_stay_flagged(random):
+    rows, codes = random.normal(21, 0.3, (6_000, 1)).round(2), random.random(6_000) < 0.015
+    codes[:64] = np.isin(np.arange(64), (9, 20, 45, 50))
+    rows[codes] = -127
+    result = Detector().process(rows)
+    assert result.outlier[300:][codes[300:]].mean() >= 0.9
+    assert sum(incident.status == "open" for incident in result.incidents) <= 10
+
+
 def test_a_field_that_decays_to_zero_poisons_nothing(random, tmp_path):
     rows = random.normal(size=(60_000, 2))
     rows[1_000:, 0] *= np.exp(-np.arange(59_000) / 100)
@@ -151,7 +168,7 @@ def test_lags_catch_a_jump_between_ordinary_values(random):
     spots = SPOTS[np.abs(signal[SPOTS]) > 0.4]
     for spot in spots:
         signal[spot:] *= -1
-    assert Detector().process(signal[:, None]).outlier[spots].mean() < 0.2
+    assert Detector(method="voronoi").process(signal[:, None]).outlier[spots].mean() < 0.2
     result = Detector(lags=1).process(signal[:, None], explain=True)
     assert result.outlier[spots].all()
     assert result.outlier[SETTLED:].mean() < 0.005

@@ -48,6 +48,31 @@ def test_a_counter_is_scored_by_its_rate_and_survives_resets(rows, timed):
     assert alert.summary.startswith("the rate of load is 160,")
 
 
+@pytest.mark.parametrize("zeros", [1, 3])
+def test_a_counter_that_reads_zero_and_comes_back_has_not_surged(rows, zeros):
+    rows[7_000, 0] = 400
+    rows[:, 0] = 500_000 + np.cumsum(rows[:, 0])
+    rows[5_000 : 5_000 + zeros, 0] = 0
+    result = judge(rows, {"counter": True})
+    assert not result.outlier[[5_000, 5_000 + zeros, 5_001 + zeros]].any()
+    assert result.outlier[7_000]
+
+
+@pytest.mark.parametrize(
+    ("rule", "change", "incidents"),
+    [
+        ({"direction": "up"}, -20, 0),
+        ({"direction": "up"}, -2, 0),
+        ({"direction": "up"}, 2, 1),
+        ({"min_change": 25}, 15, 0),
+        ({"min_change": 25}, 40, 1),
+    ],
+)
+def test_rules_govern_incidents_too(rows, rule, change, incidents):
+    rows[5_000:5_200, 0] += change
+    assert sum(incident.status == "open" for incident in judge(rows, rule).incidents) == incidents
+
+
 def test_a_wrong_timestamp_makes_no_false_rate(rows):
     rows[:, 0] = np.cumsum(rows[:, 0])
     times = 1.8e9 + np.arange(len(rows))
@@ -78,6 +103,10 @@ def test_a_rare_category_is_flagged_and_named(rows, numeric):
     assert alert.scores["category"] == alert.score
     assert result.outlier[8_000:8_300].mean() > 0.95
     assert result.outlier[:8_000].sum() < 20
+    assert [(i.status, i.fields) for i in result.incidents] == [
+        ("open", ["status"]),
+        ("resolved", ["status"]),
+    ]
 
 
 def test_a_field_of_ever_new_values_raises_nothing(rows):

@@ -20,9 +20,9 @@ from tests.state.streams import FIELDS, LENGTH, eventful, job
 )
 def test_any_cuts_and_restores_give_the_same_bits(seed, cuts, key):
     cut = eventful(seed)
-    undisturbed = Engine(job(key), FIELDS, memory_bytes=150_000)
+    undisturbed = Engine(job(key), FIELDS, memory_bytes=250_000)
     whole = undisturbed.process(cut(0, LENGTH))
-    engine, parts, pieces = Engine(job(key), FIELDS, memory_bytes=150_000), {}, []
+    engine, parts, pieces = Engine(job(key), FIELDS, memory_bytes=250_000), {}, []
     edges = [0, *sorted(cuts), LENGTH]
     for turn in range(len(edges) - 1):
         pieces.append(engine.process(cut(edges[turn], edges[turn + 1])))
@@ -32,7 +32,8 @@ def test_any_cuts_and_restores_give_the_same_bits(seed, cuts, key):
     np.testing.assert_array_equal(np.concatenate([p.score for p in pieces]), whole.score)
     assert repr([alert for piece in pieces for alert in piece.alerts]) == repr(whole.alerts)
     assert [incident for piece in pieces for incident in piece.incidents] == whole.incidents
-    assert whole.incidents
+    assert {i.type for i in whole.incidents} >= {"outliers", "stuck", "silent" if key else "stuck"}
+    assert undisturbed.pool.models["seasonal_fields"].any()
     assert engine.to_bytes() == undisturbed.to_bytes()
 
 
@@ -40,6 +41,7 @@ def test_a_silent_replay_reaches_the_same_state():
     loud, silent = Engine(job(), FIELDS), Engine(job(), FIELDS)
     assert loud.process(eventful(0)(0, LENGTH)).alerts
     assert not silent.process(eventful(0)(0, LENGTH), explain=False).alerts
+    assert loud.census().ready
     assert loud.to_bytes() == silent.to_bytes()
 
 

@@ -23,14 +23,14 @@ def test_keys_are_stored_as_text_through_evictions():
     names = Engine.restore(engine.to_parts(), job()).pool.names
     assert engine.census().evictions
     assert len(names) == engine.pool.used - 1
-    assert {"1", "2", batch.keys[-1]} - {None} <= set(names.values())
+    assert {"1", "1+", batch.keys[-1]} - {None} <= set(names.values())
 
 
 def test_derived_arrays_are_not_stored_and_come_back_exactly():
     engine = Engine(PLAIN, Fields(tuple("abcdefghijklmnop")))
     feed(engine, np.random.default_rng(0).normal(size=(3_000, 16)))
     parts = engine.to_parts()
-    assert len(parts["model/0"]) < 0.8 * engine.pool.slot_bytes
+    assert len(parts["model/0"]) < engine.pool.slot_bytes - 7_000
     restored = Engine.restore(parts, PLAIN).pool.models
     for name in ("precision", "squashed", "barred", "tail_surprise"):
         np.testing.assert_array_equal(restored[name], engine.pool.models[name])

@@ -80,3 +80,16 @@ def test_a_model_whose_variances_overflowed_warms_up_again():
     detector = Detector.load(STORED / "overflowed-v1.sdet")
     assert (detector.census().ready, detector.census().warming) == (1, 1)
     assert detector.process(rows, keys=keys).outlier[[0, 399]].all()
+
+
+def test_an_upgraded_model_learns_its_seasons_from_then_on():
+    detector = Detector.load(STORED / "full-pool-v1.sdet")
+    times = 1_800_014_400 + 300.0 * np.arange(6 * 288)
+    rows = np.random.default_rng(1).normal(20, 1, size=(len(times), 2))
+    rows[:, 0] += 12 * np.sin(2 * np.pi * np.arange(len(times)) / 288)
+    rows[peak := 5 * 288 + 72, 0] = 20
+    result = detector.process(rows, times, ["pump-1"] * len(times), explain=True)
+    assert np.isfinite(result.score).all()
+    (incident,) = (i for i in result.incidents if i.status == "open" and i.source["row"] > 2_200)
+    assert incident.source["row"] == 1_203 + peak
+    assert incident.why[0].expected == pytest.approx(32, abs=1.5)

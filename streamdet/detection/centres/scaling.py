@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from streamdet.detection.centres.window import LEARNABLE, Window
-from streamdet.detection.runtime.arrays import Doubles, Singles, clamp, single
+from streamdet.detection.centres.window import Window
+from streamdet.detection.runtime.arrays import LEARNABLE, Doubles, Singles, clamp, single
 from streamdet.detection.runtime.declarations import learned
 from streamdet.detection.runtime.jit import inlined
 from streamdet.detection.work import Work

@@ -99,9 +99,24 @@ def index_centres(model: Store) -> None:
         for j in range(len(model.squashed)):
             model.squashed[j, c] = squash(model.centres[c, j])
     share = min(tuning.COUNTED_SHARE, 0.2 / len(model.weights))
-    least = min(max(share * total(model.weights), tuning.COUNTED_ROWS), heaviest)
+    least = max(share * total(model.weights), tuning.COUNTED_ROWS)
     for c in range(len(model.weights)):
-        model.barred[c] = 0 if model.weights[c] >= least else np.inf
+        needed = least
+        if least <= model.weights[c] < tuning.ISOLATED_ROWS and _is_isolated(model, c):
+            needed = tuning.ISOLATED_ROWS
+        model.barred[c] = 0 if model.weights[c] >= min(needed, heaviest) else np.inf
+
+
+@routine
+def _is_isolated(model: Store, c: int) -> bool:
+    """Whether the centre is far out in some column, with none on the way there."""
+    for j in range(model.centres.shape[1]):
+        far, between = model.centres[c, j], 0
+        for other in range(model.centre_count):
+            between += 0.1 < model.centres[other, j] / far < 0.9
+        if abs(far) > tuning.ISOLATED_FROM and not between:
+            return True
+    return False
 
 
 @inlined

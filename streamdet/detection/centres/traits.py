@@ -124,3 +124,18 @@ def is_discrete(model: Traits, j: int) -> bool:
     # Few samples of a continuous column leave steps between them too.
     least_step = max(tuning.DISCRETE_STEP, 16 / model.evidence)
     return bool(model.step[j] * model.inverse_scale[j] > least_step or model.reach[j] < FARTHEST)
+
+
+@inlined
+def is_nearby_level(model: Traits, work: Work, j: int) -> bool:
+    """Whether the record's value is a level of a discrete column, a few steps from its cell's."""
+    reach = tuning.NEARBY_STEPS * model.step[j] * model.inverse_scale[j]
+    return is_discrete(model, j) and bool(abs(work.residual[j]) <= reach)
+
+
+@inlined
+def is_sparse(model: Traits, j: int) -> bool:
+    """Whether the column mostly holds one level, as a count of rare events does."""
+    return is_discrete(model, j) and bool(
+        2 * model.scale[j] <= model.step[j] or model.reach[j] < FARTHEST
+    )

@@ -3,18 +3,16 @@
 import math
 
 from streamdet.detection import tuning
-from streamdet.detection.runtime.arrays import Doubles, Record, Singles, clamp
+from streamdet.detection.runtime.arrays import LEARNABLE, Doubles, Record, Singles, clamp
 from streamdet.detection.runtime.declarations import learned, sampled, stored
 from streamdet.detection.runtime.entities import Entity
 from streamdet.detection.runtime.hashing import uniform
 from streamdet.detection.runtime.jit import inlined
-from streamdet.detection.signals.clock import Clock
+from streamdet.detection.signals.clock import Clock, is_running
 from streamdet.detection.work import MEASURES, Work
 
 READY = 2
 """Windows before the first verdict: one to learn from, and one to calibrate on."""
-LEARNABLE = 1e30
-"""Larger values are scored, but are taken for error codes and never learned."""
 
 
 class Window(Entity, Clock):
@@ -22,6 +20,8 @@ class Window(Entity, Clock):
     age: int = stored()
     """The records that have entered a window."""
     in_window: int = stored(high=tuning.LONGEST_WINDOW)
+    burst_rows: int = stored()
+    """Those in the window that came in a burst of flags."""
     window_start_s: float = stored()
     evidence: float = stored(low=0, high=2 * tuning.MEMORY_ROWS)
     """The decayed count of the rows that were learned."""
@@ -34,7 +34,10 @@ class Window(Entity, Clock):
 
 
 @inlined
-def add_to_window(model: Window, plan: Record, work: Work, measures: Singles) -> None:
+def add_to_window(
+    model: Window, plan: Record, work: Work, measures: Singles, in_burst: bool
+) -> None:
+    model.burst_rows = in_burst + (model.burst_rows if model.in_window else 0)
     row = model.in_window
     model.in_window += 1
     model.age += 1
@@ -50,10 +53,12 @@ def add_to_window(model: Window, plan: Record, work: Work, measures: Singles) ->
 @inlined
 def is_full(model: Window, plan: Record) -> bool:
     """Windows grow with the model's age, so that scoring starts early."""
+    if model.burst_rows >= tuning.BURST_ROWS and model.in_window >= tuning.FIRST_WINDOW:
+        return True
     before = model.age - model.in_window
     length = clamp(before, tuning.FIRST_WINDOW, tuning.SAMPLE_ROWS)
     length = max(length, before // tuning.WINDOW_GROWTH)
     if model.in_window < min(length, plan.window):
         return False
-    fast = model.elapsed_s != 0 and abs(model.elapsed_s - model.window_start_s) < tuning.WINDOW_S
+    fast = is_running(model) and abs(model.elapsed_s - model.window_start_s) < tuning.WINDOW_S
     return bool(not fast or model.in_window >= min(length, tuning.LONGEST_WINDOW))

@@ -19,6 +19,8 @@ Record = Any
 """One record of a table. Kernels update it in place."""
 
 single = np.float32
+LEARNABLE = 1e30
+"""Larger values are scored, but are taken for error codes and never learned."""
 
 
 @inlined

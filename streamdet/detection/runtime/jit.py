@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, compiler, compiler_machinery, lowering, typed_passes
 from numba.core.typing.templates import AttributeTemplate
 
 from streamdet.detection.runtime.declarations import Member
@@ -32,7 +32,7 @@ def _cache_folder() -> str:
 CACHE_FOLDER = _cache_folder()
 
 
-def _compiler(**options: bool) -> Callable[[Function], Function]:
+def _compiler(**options: Any) -> Callable[[Function], Function]:
     """Compile on first use. There is no fastmath, so sums add up in the order written."""
 
     def compile_lazily(function: Function) -> Function:
@@ -68,6 +68,60 @@ def routine(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A routine on the path of every record. It allocates nothing."""
     return _compiler(no_cpython_wrapper=True, forceinline=True, _nrt=False)(function)
+
+
+class _IndependentLoops(compiler.CompilerBase):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.passes = [
+            (_LowerIndependent if kind is typed_passes.NativeLowering else kind, text)
+            for kind, text in passes.passes
+        ]
+        passes.finalize()
+        return [passes]
+
+
+class _MarkIndependent(lowering.Lower):  # type: ignore[misc]
+    def post_lower(self) -> None:
+        super().post_lower()
+        module, blocks = self.module, self.function.blocks[1:]
+        group = _distinct(module, [])
+        independent = module.add_metadata(["llvm.loop.parallel_accesses", group])
+        for place, block in enumerate(blocks):
+            for instruction in block.instructions:
+                if instruction.opname in ("load", "store", "call"):
+                    instruction.set_metadata("llvm.access.group", group)
+            if any(target in blocks[: place + 1] for target in block.terminator.operands):
+                loop = _distinct(module, [])
+                loop.operands = (loop, independent)
+                block.terminator.set_metadata("llvm.loop", loop)
+
+
+class _Distinct(ir.MDValue):  # type: ignore[misc]
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+    def descr(self, text: list[str]) -> None:
+        text.append("distinct ")
+        super().descr(text)
+
+
+def _distinct(module: Any, operands: list[Any]) -> Any:
+    return _Distinct(module, operands, name=str(len(module.metadata)))
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _LowerIndependent(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name = "lower_independent_loops"
+    lowering_class = _MarkIndependent
+
+
+def across_fields(function: Function) -> Function:
+    """A routine in whose loops no pass reads what another writes, as when each has its own field.
+
+    Told so, LLVM vectorises them. It could not rule out overlaps among so many arrays by itself.
+    """
+    options = {"no_cpython_wrapper": True, "_nrt": False, "pipeline_class": _IndependentLoops}
+    return _compiler(**options)(function)
 
 
 def is_cached(entry: Callable[..., object]) -> bool:

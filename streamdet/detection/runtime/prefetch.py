@@ -1,8 +1,8 @@
 """Makes it cheap to turn from one entity's model to the next.
 
-Thousands of models fit in no cache, and a record reads about a hundred lines of its own. Asked for
-ahead and together, they come in a fraction of the time that they take one after another. Nothing
-here changes a result.
+Thousands of models fit in no cache, and a record reads about two hundred lines of its own. Asked
+for ahead and together, they come in a fraction of the time that they take one after another.
+Nothing here changes a result.
 """
 
 import numpy as np
@@ -13,12 +13,17 @@ from streamdet.detection.runtime.jit import inlined, prefetch
 from streamdet.detection.runtime.layout import Rows, offset_of
 
 _LINE_BYTES, _SCALAR_BYTES = 64, 512
-_READ_FOR_EVERY_RECORD = (
-    "middle inverse_scale reach barred squashed radius members pooled_variance least_variance "
-    "region_variance column_weights sparse_from precision tail_surprise previous motion energy "
-    "typical spread threshold tail_width stamps"
-)
-_MOST_BYTES_A_PART = 2048
+_READ_FOR_EVERY_RECORD = """
+    stamps last_values last_move_times_s least_moves has_fractions has_negatives moves repeats
+    usual_repeats longest_repeats habitual_repeats visited_slot forecast_slot visit_records
+    last_visit_records strays usual_phase swing swing_records plain_mean visit_sum visit_count
+    visit_miss season_forecast season_slope middle inverse_scale reach barred squashed radius
+    members pooled_variance least_variance region_variance column_weights sparse_from precision
+    tail_surprise typical spread threshold tail_width field_age centre usual_size usual_jump grain
+    near short_mean slow_mean slow_jump out_of_reach block_values block_departures block_sizes
+    block_jumps field_bars crowd_bars previous motion energy
+"""
+_MOST_BYTES_A_PART = 3072
 """Further on in a long part, the processor's own prefetcher has caught up."""
 
 

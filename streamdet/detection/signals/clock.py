@@ -16,6 +16,9 @@ class Clock:
     tick_time_s: float = stored()
     usual_step_s: float = stored(low=0)
     elapsed_s: float = stored()
+    still_ticks: int = stored()
+    usual_still_ticks: int = stored()
+    """The ticks that the time has stood still for, and those that it did before its last move."""
 
 
 @inlined
@@ -40,13 +43,17 @@ def advance_clock(clock: Clock, time_s: float) -> None:
         limit_s = max(10 * usual_s, tuning.ALWAYS_BELIEVED_S)
         clock.elapsed_s += clamp(step_s, -limit_s, limit_s)
         clock.usual_step_s = max(clamp(abs(step_s), usual_s / 4, usual_s * 1.5), _LEAST_STEP_S)
+        if step_s:
+            clock.usual_still_ticks, clock.still_ticks = clock.still_ticks, 0
+        clock.still_ticks += not step_s
     clock.tick_time_s = now_s
 
 
 @inlined
-def is_fast(clock: Clock) -> bool:
-    """More than about 16 records a second."""
-    return bool(clock.usual_step_s == _LEAST_STEP_S and clock.elapsed_s != 0)
+def is_running(clock: Clock) -> bool:
+    """False without times, and while they are stuck. Records are then counted instead."""
+    most = max(tuning.STUCK_CLOCK_TICKS, 4 * clock.usual_still_ticks)
+    return clock.elapsed_s != 0 and clock.still_ticks <= most
 
 
 @inlined

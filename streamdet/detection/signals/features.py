@@ -14,19 +14,19 @@ _LONGEST_INTERVAL_S = 366 * 86_400.0
 class Features(Entity):
     counter_values: Doubles = stored("counters", fill=math.nan, **ANYTHING)
     counter_times_s: Doubles = stored("counters", **ANYTHING)
+    counter_before_drop: Doubles = stored("counters", **ANYTHING)
+    """Its last value before it fell, until it rises again; otherwise 0."""
     past: Doubles = stored("lags", "fields", fill=math.nan, **ANYTHING)
     """The latest records, as a ring."""
 
 
 @inlined
-def make_row(
-    model: Features, plan: Record, rules: Doubles, values: Doubles, time_s: float, row: Doubles
+def take_values(
+    model: Features, plan: Record, rules: Doubles, values: Doubles, time_s: float, raw: Doubles
 ) -> None:
-    copy_into(row, values)
+    copy_into(raw, values)
     if plan.counters:
-        _take_rates(model, rules[COUNTER], time_s, row)
-    if plan.lags:
-        _add_changes(model.past, model.records, row)
+        _take_rates(model, rules[COUNTER], time_s, raw)
 
 
 @routine
@@ -50,14 +50,22 @@ def _take_rates(model: Features, counters: Doubles, time_s: float, row: Doubles)
             continue
         if value >= last_values[j] and 0 < interval_s < _LONGEST_INTERVAL_S:
             row[j] = (value - last_values[j]) / interval_s
+        before_drop = model.counter_before_drop[j]
+        if value < last_values[j]:
+            model.counter_before_drop[j] = max(before_drop, last_values[j])
+        elif value > last_values[j]:
+            # Back in one step to where it was: the fall was a bad reading, and this is no surge.
+            row[j] = math.nan if 0 < before_drop <= value else row[j]
+            model.counter_before_drop[j] = 0
         # A late record is no base for the next rate.
         late = interval_s < 0 and not first
         last_values[j], last_times_s[j] = math.nan if late else value, time_s
 
 
 @routine
-def _add_changes(past: Doubles, records: int, row: Doubles) -> None:
+def add_changes(model: Features, row: Doubles) -> None:
     """After the fields come their changes since 1, 2, ... records ago."""
+    past, records = model.past, model.records
     lags, fields = past.shape
     for lag in range(1, lags + 1):
         earlier = past[(records - lag) % lags]

@@ -29,6 +29,14 @@ def tail_surprise(model: Tails, work: Work, missing: int) -> float:
     return float(surprise) + tuning.USUAL_SURPRISE * missing
 
 
+@inlined
+def tail_share(model: Tails, work: Work, j: int) -> float:
+    """The share of a column's values that lie at least as far out as the record's, on its side."""
+    rows = total(model.tail_counts[j])
+    beyond = (rows + 1) * math.exp(-model.tail_surprise[j, _bin(work.squashed[j])]) - 1
+    return beyond / max(rows, 1.0)
+
+
 @routine
 def count_tails(model: Tails, squashed: Singles, present: Singles, keep: float) -> None:
     for j in range(len(model.tail_counts)):

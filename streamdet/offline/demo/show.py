@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from rich.console import Console
 from rich.live import Live
 
-from streamdet.offline.demo.plant import FAULT_FREE_READINGS, PUMPS
+from streamdet.offline.demo.plant import FAULT_FREE_READINGS, HISTORY_DAYS, PUMPS
 from streamdet.offline.demo.tour import ALERT_RATE, Tour
 from streamdet.offline.demo.view import View
 
@@ -23,8 +23,9 @@ def run_demo(seconds: float) -> None:
     notes = Console(stderr=True, highlight=False, soft_wrap=not sys.stderr.isatty())
     notes.print(
         "This is the real worker on librdkafka's built-in broker, an in-memory stand-in for "
-        f"Apache Kafka. It learns {PUMPS} pumps from {FAULT_FREE_READINGS:,} readings, at an "
-        f"alert_rate of {ALERT_RATE}; then faults are planted."
+        f"Apache Kafka. It learns the daily cycle of {PUMPS} pumps from {HISTORY_DAYS} days of "
+        f"readings, at an alert_rate of {ALERT_RATE}; then faults are planted, and a day passes "
+        "in about 9 seconds."
     )
     with ExitStack() as stack:
         with notes.status("Starting the worker, and learning what is normal"):
@@ -37,10 +38,13 @@ def run_demo(seconds: float) -> None:
                 display(elapsed_s, tour.new_alerts())
                 time.sleep(FRAME_S / 5)
             display(min(elapsed_s, seconds), tour.last_alerts())
+    for incident in tour.silent:
+        notes.print(f"Opened a silent incident: {incident.summary}.")
     planted = len(tour.plant.faults)
     notes.print(
-        f"Caught {tour.caught} of {planted} planted faults, and flagged {tour.others} of "
-        f"{tour.plant.count - planted:,} other records.",
+        f"Caught {tour.caught} of {planted} faulty readings and {len(tour.silent)} of "
+        f"{len(tour.plant.silences)} silent pumps, and flagged {tour.others} of "
+        f"{tour.plant.count - FAULT_FREE_READINGS - planted:,} other readings.",
         style="bold",
     )
 

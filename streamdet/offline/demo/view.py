@@ -1,7 +1,9 @@
 """The demo's live picture."""
 
 from collections import deque
+from datetime import datetime
 
+import numpy as np
 from rich import box
 from rich.console import Group, RenderableType
 from rich.panel import Panel
@@ -9,14 +11,16 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from streamdet.core.outcomes import Alert
-from streamdet.offline.demo.plant import PUMPS
+from streamdet.core.outcomes import Alert, Incident
+from streamdet.offline.demo.plant import PUMPS, SILENCE
 from streamdet.offline.demo.tour import ALERTS, TOPIC, Tour
 
 RATE_COMMITS = 8
-LINES_AROUND_ALERTS = 16
+LINES_AROUND_ALERTS = 17
 MOST_ALERT_LINES = 14
-WIDE_COLUMNS = 96
+WIDE_COLUMNS = 112
+MOST_COLUMNS = 130
+BARS = "▁▂▃▄▅▆▇█"
 
 
 class View:
@@ -34,11 +38,17 @@ class View:
             Text(f"{elapsed_s:.0f} of {self._seconds:g} s, Ctrl-C ends it", "dim"),
         )
         panel = Panel(
-            Group(self._figures(elapsed_s), "", self._alerts(lines, width >= WIDE_COLUMNS), clock),
+            Group(
+                self._figures(elapsed_s),
+                self._cycle(min(width, MOST_COLUMNS) - 4),
+                "",
+                self._alerts(lines, width >= WIDE_COLUMNS),
+                clock,
+            ),
             title=f"[bold]{PUMPS} pumps → topic {TOPIC} → streamdet → topic {ALERTS}",
             title_align="left",
             border_style="cyan",
-            width=min(width, 120),
+            width=min(width, MOST_COLUMNS),
         )
         return Group(panel, "")  # The spare line takes the terminal's echo of Ctrl-C.
 
@@ -58,6 +68,15 @@ class View:
         table.add_row(*figures, style="dim")
         return table
 
+    def _cycle(self, width: int) -> Text:
+        label = "pump-1's flow, last 2 days "
+        flows = np.array(self._tour.flows)
+        means = np.array(
+            [part.mean() for part in np.array_split(flows, max(width - len(label), 2))]
+        )
+        heights = np.interp(means, (means.min(), means.max()), (0, len(BARS) - 1)).round()
+        return Text.assemble((label, "dim"), ("".join(BARS[int(h)] for h in heights), "cyan"))
+
     def _rate(self, elapsed_s: float, scored: int) -> float:
         """The worker's count moves only when it commits, so time it from move to move."""
         if not self._counts or scored != self._counts[-1][1]:
@@ -68,11 +87,11 @@ class View:
     def _alerts(self, lines: int, has_time: bool) -> Table:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, expand=True)
         if has_time:
-            table.add_column("Time (UTC)", style="dim", width=10)
+            table.add_column("Plant time", style="dim", width=10)
         table.add_column("Pump", style="cyan", width=6)
         table.add_column("Score", style="bold red", justify="right", width=5)
         table.add_column("Why", ratio=1, no_wrap=True)
-        table.add_column("Planted", width=13)
+        table.add_column("Planted", width=18)
         alerts = list(self._tour.recent)[-lines:]
         for alert in alerts:
             table.add_row(*self._cells(alert)[0 if has_time else 1 :])
@@ -80,14 +99,17 @@ class View:
             table.add_row("")
         return table
 
-    def _cells(self, alert: Alert) -> list[Text]:
+    def _cells(self, alert: Alert | Incident) -> list[Text]:
         why = Text(alert.summary)
         why.highlight_words([reason.field for reason in alert.why], "bold")
-        fault = self._tour.fault_of(alert)
+        if isinstance(alert, Alert):
+            time, score, fault = alert.time, f"{alert.score:.1f}", self._tour.fault_of(alert)
+        else:
+            time, score, fault = alert.start, "", SILENCE
         return [
-            Text((alert.time or "")[11:21]),
+            Text(f"{datetime.fromisoformat(time):%a %H:%M}" if time else ""),
             Text(alert.key or ""),
-            Text(f"{alert.score:.1f}"),
+            Text(score),
             why,
             Text(fault, "green") if fault else Text("nothing", "yellow"),
         ]

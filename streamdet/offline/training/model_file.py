@@ -96,7 +96,9 @@ def _new_engine(settings: Settings, examples: Examples, codewords: int) -> Engin
         "rules": {},
     }
     detector = settings.detector.model_copy(update=own)
-    return Engine(Settings(detector=detector, state=settings.state), examples.fields)
+    engine = Engine(Settings(detector=detector, state=settings.state), examples.fields)
+    engine.pool.arrays.plan["has_sequence"] = False  # the rows are shuffled
+    return engine
 
 
 def _feed(engine: Engine, examples: Examples) -> None:
@@ -145,7 +147,7 @@ def _calibrate(engine: Engine, held_out: Examples) -> None:
     engine.process(held_out.batch(), explain=False)
 
     # The last window holds raw records, which the file has no use for.
-    for name in (*scalars, "sample", "previous"):
+    for name in (*scalars, "sample", "previous", "last_values"):
         model[name] = learned[name] if name in _LEARNED else 0
     pool.refresh(thresholds=True)
     pool.partition[:] = 0

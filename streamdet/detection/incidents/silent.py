@@ -1,0 +1,105 @@
+"""Notices an entity that reported steadily and has stopped, by the times of the others' records."""
+
+import math
+
+from streamdet.detection import tuning
+from streamdet.detection.incidents.events import OPENED, RECOVERED, SILENT, Events, add_event
+from streamdet.detection.runtime.declarations import stored
+from streamdet.detection.runtime.entities import Entity
+from streamdet.detection.runtime.jit import inlined
+from streamdet.detection.signals.clock import Clock
+
+
+class Partition(Clock):
+    """What covers all entities."""
+
+    records: int = stored()
+
+
+class Cadence(Entity):
+    report_time_s: float = stored()
+    """The event time of the last report. Records that come together are one report."""
+    reports: int = stored()
+    interval_s: float = stored(low=0)
+    steadiness: float = stored(low=0, high=1)
+    """The share of recent reports that came about `interval_s` after the one before."""
+    longest_pause_s: float = stored(low=0)
+    habitual_pause_s: float = stored(low=0)
+    """The second longest. One outage says nothing, but a device may be off every night."""
+    is_silent: int = stored(high=1)
+
+
+@inlined
+def note_arrival(
+    model: Cadence, partition: Partition, time_s: float, slot: int, events: Events
+) -> None:
+    if model.is_silent:
+        end_silence(model, slot, RECOVERED, time_s, events)
+    if model.reports:
+        pause_s = silence_s(model, partition)
+        kept = max(1 - model.interval_s / tuning.PAUSE_MEMORY_S, 0.0)
+        model.habitual_pause_s = kept * max(
+            model.habitual_pause_s, min(pause_s, model.longest_pause_s)
+        )
+        model.longest_pause_s = kept * max(model.longest_pause_s, pause_s)
+    model.last_seen, model.last_seen_s = partition.records, partition.elapsed_s
+
+    interval_s = time_s - model.report_time_s
+    if not abs(interval_s) >= tuning.TOGETHER_S:
+        return
+    if model.reports and interval_s > 0:
+        usual_s = model.interval_s or interval_s
+        on_time = abs(interval_s - usual_s) <= usual_s / 2 + tuning.TOGETHER_S
+        model.steadiness += (on_time - model.steadiness) / min(
+            model.reports, tuning.CADENCE_REPORTS
+        )
+        # Equal steps up and down settle at the median.
+        step = 1 + 2 / min(model.reports + 1, tuning.CADENCE_REPORTS)
+        model.interval_s = min(max(interval_s, usual_s / step), usual_s * step)
+    model.report_time_s, model.reports = time_s, model.reports + 1
+
+
+@inlined
+def silence_s(model: Cadence, partition: Partition) -> float:
+    """By both clocks: the entity's own may be wrong, and the partition's runs on when a file
+    starts again with the next entity's history."""
+    elapsed_s = partition.elapsed_s - model.last_seen_s
+    return (
+        min(elapsed_s, partition.tick_time_s - model.report_time_s) if model.reports else elapsed_s
+    )
+
+
+@inlined
+def is_retired(model: Cadence, partition: Partition) -> bool:
+    patience_s = max(tuning.EXPIRY_S, 2 * tuning.SILENT_INTERVALS * model.interval_s)
+    return silence_s(model, partition) > patience_s
+
+
+@inlined
+def watch_silence(model: Cadence, partition: Partition, slot: int, events: Events) -> None:
+    if model.is_silent or model.steadiness < tuning.STEADY_SHARE:
+        return
+    patience_s = max(tuning.SILENT_INTERVALS * model.interval_s, tuning.SHORTEST_SILENCE_S)
+    has_history = model.reports >= tuning.STEADY_REPORTS
+    has_history &= model.last_seen_s - model.first_seen_s >= 3 * patience_s
+    # The others must have gone on meanwhile, or an outage of all would silence each in turn.
+    turns = (
+        (partition.records - model.last_seen) * model.records / (model.last_seen - model.first_seen)
+    )
+    is_missed = silence_s(model, partition) > max(patience_s, 1.5 * model.habitual_pause_s)
+    if has_history and is_missed and turns > tuning.SILENT_INTERVALS / 2:
+        model.is_silent = 1
+        _report(model, slot, OPENED, math.nan, events)
+
+
+@inlined
+def end_silence(model: Cadence, slot: int, change: int, time_s: float, events: Events) -> None:
+    model.is_silent = 0
+    _report(model, slot, change, time_s, events)
+
+
+@inlined
+def _report(model: Cadence, slot: int, change: int, time_s: float, events: Events) -> None:
+    event = add_event(events, slot, SILENT, change)
+    event.start_time_s, event.end_time_s = model.report_time_s, time_s
+    event.interval_s = model.interval_s

@@ -1,0 +1,148 @@
+"""An *episode* is a stretch in which the stream is not itself. It is reported as an incident, and
+its outliers are not learned until it has lasted long enough to be the new normal."""
+
+from streamdet.detection import tuning
+from streamdet.detection.centres.window import READY
+from streamdet.detection.incidents.events import ADOPTED, NOTHING, OPENED, RECOVERED
+from streamdet.detection.learning.calibration import Calibration, limit_counts
+from streamdet.detection.runtime.arrays import Record, clamp
+from streamdet.detection.runtime.declarations import stored
+from streamdet.detection.runtime.jit import inlined, routine
+from streamdet.detection.signals.clock import is_running
+from streamdet.detection.views.subspace import Subspaces
+from streamdet.detection.work import CATEGORY, CODEBOOK, SUBSPACE, Work
+
+
+class Episodes(Calibration, Subspaces):
+    in_episode: int = stored(high=1)
+    episode_records: int = stored()
+    episode_start_s: float = stored()
+    calm_records: int = stored()
+    calm_since_s: float = stored()
+    flag_share: float = stored(low=0, high=1)
+    """The share of the last few records that were flagged."""
+    far_share: float = stored(low=0, high=1)
+    unseen_share: float = stored(low=0, high=1)
+    """The same, of far ones, and of far ones whose fault the sequence's signals cannot see."""
+    burst_records: int = stored()
+    """How long the flags have come so thickly."""
+    recent_bursts: float = stored(low=0)
+    """A decayed count."""
+    background: float = stored(low=0, high=1)
+    """The share of records that are flagged outside episodes."""
+    is_outdated: int = stored(high=1)
+    """Whether the next window is to replace most of what was learned."""
+
+
+@inlined
+def is_far(plan: Record, work: Work, score: float) -> bool:
+    """Far from the mass is not enough: near a centre, the stream is in a known state."""
+    strange = max(work.scores[CODEBOOK], work.scores[SUBSPACE], work.scores[CATEGORY]) > 1
+    return bool(score > 1 if plan.hold else strange and score > tuning.FAR)
+
+
+@inlined
+def burst_strength(model: Episodes, plan: Record, work: Work, score: float, alone: bool) -> float:
+    """The strength of a run of flags that the sequence may miss: rare categories, a broken
+    relation, or one field of many that is gross.
+
+    When the store judges `alone`, every flag counts, and an extreme one at once.
+    """
+    far, scores = is_far(plan, work, score), work.scores
+    is_joint = (
+        score > tuning.GROSS_BURST or scores[CODEBOOK] > tuning.RELATION_LEAD * scores[SUBSPACE]
+    )
+    unseen = far and (alone or (is_joint and len(work.row) > 1) or scores[CATEGORY] > 1)
+    model.flag_share = _follow_share(model.flag_share, score > 1)
+    model.burst_records = model.burst_records + 1 if model.flag_share > tuning.IN_BURST else 0
+    model.recent_bursts = max(model.recent_bursts * (1 - 1 / tuning.BURST_MEMORY), 1e-9) + (
+        model.burst_records == 1
+    )
+    model.far_share = _follow_share(model.far_share, far)
+    model.unseen_share = _follow_share(model.unseen_share, unseen)
+    if not model.in_episode:
+        model.background = max(model.background + ((score > 1) - model.background) / 4096, 1e-9)
+    if not unseen or model.settling:
+        return 0.0
+    if not alone and model.recent_bursts > tuning.BURST_HABIT:
+        return 1.0
+    strength = max(
+        model.unseen_share / tuning.BURST_SHARE, score / tuning.EXTREME if alone else 0.0
+    )
+    return max(strength, 1.0)  # one flag opens no episode, but keeps one going
+
+
+@inlined
+def _follow_share(share: float, happened: bool) -> float:
+    return share + (happened - share) * tuning.BURST_GAIN if happened or share > 1e-3 else 0.0
+
+
+@inlined
+def follow(model: Episodes, plan: Record, strength: float) -> int:
+    """What a record of this strength does to the episode."""
+    if not model.in_episode:
+        if strength <= 1:
+            return NOTHING
+        model.in_episode, model.episode_records, model.calm_records = 1, 1, 0
+        model.episode_start_s = model.calm_since_s = model.elapsed_s
+        return OPENED
+    model.episode_records += 1
+    if strength > tuning.HOLD:
+        model.calm_records, model.calm_since_s = 0, model.elapsed_s
+        # An episode that only flags keep going cannot outlast them.
+        has_lasted = _has_lasted(model) or (is_told(model) and model.unseen_share > tuning.IN_BURST)
+        model.in_episode = plan.hold or plan.frozen or not has_lasted
+        return NOTHING if model.in_episode else ADOPTED
+    model.calm_records += 1
+    model.in_episode = not _has_calmed(model)
+    return NOTHING if model.in_episode else RECOVERED
+
+
+@inlined
+def is_told(model: Episodes) -> bool:
+    """Whether the episode has had alerts enough, so that the store may learn it."""
+    records, seconds = tuning.ALERTED
+    return (
+        model.episode_records >= records and abs(model.elapsed_s - model.episode_start_s) >= seconds
+    )
+
+
+@inlined
+def _is_timed(model: Episodes) -> bool:
+    """What a model learned in its first seconds deserves no defence for minutes."""
+    return is_running(model) and abs(model.episode_start_s) >= tuning.WINDOW_S
+
+
+@inlined
+def _has_calmed(model: Episodes) -> bool:
+    calm, calm_s = model.calm_records, abs(model.elapsed_s - model.calm_since_s)
+    needed = tuning.CALM_SHARE * (model.episode_records - calm)
+    if calm >= clamp(needed, tuning.CALM_RECORDS[0], tuning.CALM_RECORDS[1]):
+        return calm_s >= tuning.CALM_S[0] or not _is_timed(model)
+    return calm >= tuning.FEWEST_CALM_RECORDS and calm_s > tuning.CALM_S[1]
+
+
+@inlined
+def _has_lasted(model: Episodes) -> bool:
+    records, before = model.episode_records, model.records - model.episode_records
+    if before < tuning.YOUNG_RECORDS and records > max(2 * before, tuning.YOUNG_PATIENCE):
+        return True  # what so young a model took for normal may have been the exception
+    if not _is_timed(model):
+        return records >= tuning.PATIENCE[0][0]
+    lasted, lasted_s = False, abs(model.elapsed_s - model.episode_start_s)
+    for least_records, least_s in tuning.PATIENCE:
+        lasted |= records >= least_records and lasted_s >= least_s
+    return lasted
+
+
+@routine
+def start_afresh(model: Episodes) -> None:
+    """Have the store learn a new normal in its next two windows."""
+    if model.windows < READY:  # it is about to calibrate anyway
+        model.is_outdated = model.windows
+        return
+    model.flag_share = model.far_share = model.unseen_share = 0.0
+    model.is_outdated, model.settling = 1, tuning.SETTLING_WINDOWS
+    model.age, model.in_window = tuning.SAMPLE_ROWS, 0
+    model.members[:] = 0
+    limit_counts(model, 32.0)

@@ -1,0 +1,71 @@
+"""Turns the kernels' events into incidents, and remembers those that are open."""
+
+from typing import get_args
+
+import numpy as np
+
+from streamdet.core.outcomes import Alert, Incident, IncidentType, Reason, Resolution
+from streamdet.core.records import Batch
+from streamdet.detection.incidents.events import ADOPTED, EXPIRED, OPENED, RECOVERED, WORSENED
+from streamdet.detection.runtime.arrays import Record
+from streamdet.engine import summaries
+from streamdet.engine.alerts import Narrator, iso_times, round_up
+from streamdet.state.head import OpenIncident, OpenIncidents
+
+_TYPES: tuple[IncidentType, ...] = get_args(IncidentType)
+_RESOLUTIONS: dict[int, Resolution] = {
+    RECOVERED: "recovered",
+    ADOPTED: "adopted",
+    EXPIRED: "expired",
+}
+
+
+class IncidentLog:
+    def __init__(
+        self, narrator: Narrator, names: dict[int, str | None], opened: OpenIncidents
+    ) -> None:
+        """`names` are the pool's, and `opened` is the head's, which this keeps up to date."""
+        self._narrator = narrator
+        self._names = names
+        self._opened = opened
+
+    def note(self, batch: Batch, row: int, event: Record, worst: Alert | None) -> Incident | None:
+        """The message to publish, if any. `worst` explains the row, for an incident of outliers."""
+        slot, kind, change = int(event["slot"]), _TYPES[event["type"]], int(event["change"])
+        opened = self._opened.setdefault(kind, {})
+        ((name, source),) = self._narrator.sources(batch, np.array([row]))
+        start, end = iso_times(np.array([event["start_time_s"], event["end_time_s"]]))
+        fields = [self._narrator.names[field] for field in event["fields"] if field >= 0]
+        if change == OPENED:
+            suffix = "" if kind == "outliers" else f"/{kind}"
+            opened[slot] = OpenIncident(f"incident/{name}{suffix}", self._names.get(slot))
+        known = opened[slot] if change in (OPENED, WORSENED) else opened.pop(slot)
+        if kind == "outliers" and worst and change in (OPENED, WORSENED):
+            known.summary, known.why = worst.summary, worst.why
+        elif kind == "stuck" and change == OPENED:
+            values, share = event["values"][: len(fields)].tolist(), round(1 / len(fields), 3)
+            known.why = [
+                Reason(f, v, None, None, share) for f, v in zip(fields, values, strict=True)
+            ]
+            subjects = [self._narrator.subjects[field] for field in event["fields"] if field >= 0]
+            known.summary = summaries.stuck(subjects, values)
+        elif kind == "silent" and change == OPENED:
+            known.summary = summaries.silent(known.key, start, float(event["interval_s"]))
+        if change == WORSENED:
+            return None
+        fields = fields or [reason.field for reason in known.why]
+        return Incident(
+            id=known.id,
+            status="open" if change == OPENED else "resolved",
+            resolution=_RESOLUTIONS.get(change),
+            key=known.key,
+            start=start,
+            end=None if change == OPENED else end,
+            records=int(event["records"]),
+            peak_score=float(round_up(event["peak"])),
+            fields=fields,
+            summary=known.summary or f"outliers in {', '.join(fields)}",  # version 1 stored none
+            why=known.why,
+            source=source,
+            type=kind,
+        )

@@ -1,0 +1,60 @@
+"""The sentences of alerts and incidents."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamdet.core.records import Floats
+from streamdet.detection.work import CALMER, DAILY, HOURLY, JUMP, SHIFT, SPREAD, WEEKLY
+
+_DAYS_FROM_1970 = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
+
+
+def clause(subject: str, signal: int, numbers: Sequence[float], season: int, local_s: float) -> str:
+    """`numbers` are the value, what was expected, and the band's ends."""
+    value, expected, low, high = numbers
+    band = f"{low:,.15g} to {high:,.15g}" if low < high else f"{low:,.15g}"
+    if signal == JUMP:
+        return f"{subject} jumped to {value:,.15g}, where {band} was expected"
+    when = _when(season, local_s)
+    if signal == SHIFT:
+        return f"{subject} has averaged {value:,.15g} lately, usually {expected:,.15g}{when}"
+    if signal in (SPREAD, CALMER):
+        return (
+            f"{subject} varies {'more' if signal == SPREAD else 'less'} than its usual {band}{when}"
+        )
+    usual = f"about {expected:,.15g}" if low <= value <= high else band
+    return f"{subject} is {value:,.15g}, usually {usual}{when}"
+
+
+def _when(season: int, local_s: float) -> str:
+    if season not in (HOURLY, DAILY, WEEKLY) or not math.isfinite(local_s):
+        return ""
+    hours, minute = divmod(int(local_s // 60), 60)
+    day, hour = divmod(hours, 24)
+    if season == HOURLY:
+        return f" at minute {minute} of the hour"
+    return f"{f' on a {_DAYS_FROM_1970[day % 7]}' * (season == WEEKLY)} at {hour:02}:{minute:02}"
+
+
+def stuck(subjects: Sequence[str], values: Sequence[float]) -> str:
+    return "; ".join(f"{s} is stuck at {v:,.15g}" for s, v in zip(subjects, values, strict=True))
+
+
+def silent(key: str | None, since: str | None, interval_s: float) -> str:
+    unit, unit_s = next((pair for pair in _UNITS if interval_s >= 0.95 * pair[1]), _UNITS[-1])
+    count = float(f"{interval_s / unit_s:.2g}")
+    every = unit if count <= 1 else f"{count:g} {unit}s"
+    moment = f" since {since[:19].replace('T', ' ')} UTC" if since else ""
+    return f"{key} has sent nothing{moment}, and usually reports every {every}"
+
+
+def round_to_show(numbers: Floats, change: Floats, band: Floats) -> Floats:
+    """Three significant digits, or as many as it takes to show `change`, but none that are far
+    below the width of the `band`."""
+    size = np.fmax(np.fmin(np.abs(numbers), np.where(change > 0, change, np.inf)), band / 2)
+    decimals = np.fmin(np.fmax(2 - np.floor(np.log10(size)), 0), 300)
+    rounded = np.rint(numbers * 10**decimals) / 10**decimals
+    return np.where(np.abs(rounded) < math.inf, rounded, numbers) + 0.0
