@@ -139,12 +139,12 @@ def _describe(model: Model, plan: Record, work: Work, judged: Work, finding: Rec
 
 @routine
 def _band(model: Model, work: Work, j: int) -> tuple[float, float, float]:
-    """What was expected, and the band: of nearly all the column's values if the record lies outside
-    that, or else of those in its place."""
+    """What was expected, and the band: of the whole column if the record lies outside that, or
+    else of the values in its place."""
     low, high = usual_range(model, j)
     expected = work.expected[j]
     if not low <= work.row[j] <= high:
-        return expected if low <= expected <= high else clamp(model.middle[j], low, high), low, high
+        return clamp(model.middle[j], low, high), low, high
     variance = work.variance[j]
     if _is_by_relation(work):
         variance = model.radius[work.cell] / model.precision[j, j % model.precision.shape[1]]

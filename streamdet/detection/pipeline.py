@@ -26,7 +26,7 @@ from streamdet.detection.scoring import assess
 from streamdet.detection.signals import blocks, features, seasons
 from streamdet.detection.signals.clock import advance_clock
 from streamdet.detection.signals.repeats import note_repeats
-from streamdet.detection.signals.sequence import observe
+from streamdet.detection.signals.sequence import observe, slow_strength
 from streamdet.detection.views.category import count_categories, score_categories
 from streamdet.detection.work import CATEGORY, NO_CELL, SEQUENCE, Work
 
@@ -97,8 +97,10 @@ def step(
             examine_sequence(model, work, finding)
         finding.scores[SEQUENCE] = 1 + math.log(strength) / 2 if strength > 1 else strength
         score = max(score, finding.scores[SEQUENCE])
-    elif model.in_episode and strength > tuning.HOLD:  # it ranks high, but is no further alert
-        score = max(score, 1 - (1 - tuning.HOLD) * tuning.HOLD / strength)
+    elif model.in_episode and has_sequence:
+        strength = max(strength, slow_strength(model, work))
+        if strength > tuning.HOLD:  # it ranks high, but is no further alert
+            score = max(score, 1 - (1 - tuning.HOLD) * tuning.HOLD / strength)
 
     if model.in_episode and model.calm_records == 0:
         model.end_time_s = record.time_s

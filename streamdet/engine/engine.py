@@ -92,8 +92,8 @@ class Engine:
         if head.detector.get("alert_rate") != settings.detector.alert_rate:
             engine.pool.refresh(thresholds=True)
             engine._state.mark_all_changed()
-        if (zone := head.detector.get("timezone", "UTC")) != settings.detector.timezone:
-            head.season_shift_s += engine._zones_apart_s(str(zone))
+        if (zone := head.zone()) != settings.detector.timezone:
+            head.season_shift_s += engine._zones_apart_s(zone)
         head.detector = settings.detector.model_dump()
         return engine
 

@@ -4,12 +4,13 @@ from typing import Annotated
 
 import msgspec
 
+from streamdet.config.detector import DetectorSettings
 from streamdet.config.job import Settings
 from streamdet.core.outcomes import IncidentType, Reason
 from streamdet.detection.runtime.layout import Shape
 from streamdet.errors import IncompatibleStateError
 from streamdet.state import frame
-from streamdet.state.schema import Array
+from streamdet.state.schema import Array, damaged
 
 Fixed = dict[str, str | int | list[str] | None]
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
@@ -44,6 +45,12 @@ class Head(msgspec.Struct):
     hand: Count = 0
     checksums: int = 0
     """The sum of the models' checksums, which shows a stale or missing part."""
+
+    def zone(self) -> str:
+        try:
+            return DetectorSettings(timezone=str(self.detector.get("timezone", "UTC"))).timezone
+        except ValueError:
+            raise damaged("its time zone is unknown") from None
 
 
 def fixed_settings(settings: Settings, trained: bytes | None) -> Fixed:

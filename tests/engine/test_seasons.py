@@ -40,7 +40,7 @@ def test_night_traffic_at_noon_pages_at_any_sampling_rate(random, step_s):
     settled = first_row_at(times, 4, 0)
     (incident,) = openings(result, settled)
     assert incident.source["row"] == fault
-    assert result.outlier[settled:].mean() < 0.015
+    assert np.delete(result.outlier, [fault, fault + 1])[settled:].mean() < 0.01
     (reason,) = incident.why
     assert reason.expected == pytest.approx(1_000, rel=0.04)
     assert 850 < reason.usual[0] < 975 < 1_025 < reason.usual[1] < 1_150

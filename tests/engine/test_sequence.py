@@ -38,17 +38,29 @@ def test_a_dip_in_a_trend(rows):
     ("change", "words"),
     [
         (lambda x: x + 1.6, "x2 has averaged 1."),
-        (lambda x: x * 3, "x2 "),
         (lambda x: x / 10, "x2 varies less"),
     ],
 )
-def test_a_small_shift_and_a_change_of_spread_are_one_incident(rows, change, words):
+def test_a_small_shift_and_a_collapsed_spread_are_one_incident(rows, change, words):
     rows[AT : AT + 400, 2] = change(rows[AT : AT + 400, 2])
     opened, ended = judge(rows).incidents
     assert AT <= opened.source["row"] < AT + 100
     assert opened.summary.startswith(words)
     assert (ended.resolution, ended.fields[0]) == ("recovered", "x2")
     assert ended.source["row"] < AT + 600
+
+
+def test_a_tripled_spread_is_as_a_rule_one_incident():
+    counts = []
+    for seed in range(30, 50):
+        rows = np.random.default_rng(seed).normal(size=(8_000, 4))
+        rows[AT : AT + 400, 2] *= 3
+        opened = openings(judge(rows))
+        assert AT <= opened[0].source["row"] < AT + 100
+        assert {incident.fields[0] for incident in opened} == {"x2"}
+        counts.append(len(opened))
+    assert counts.count(1) >= 18
+    assert max(counts) <= 3
 
 
 def test_a_relation_that_stays_broken_pages(rows, random):

@@ -16,6 +16,8 @@ from streamdet.detection.work import CATEGORY, CODEBOOK, SUBSPACE, Work
 class Episodes(Calibration, Subspaces):
     in_episode: int = stored(high=1)
     episode_records: int = stored()
+    earlier_records: float = stored(low=0)
+    """A decayed count of the records in episodes that recovered."""
     episode_start_s: float = stored()
     calm_records: int = stored()
     calm_since_s: float = stored()
@@ -37,8 +39,8 @@ class Episodes(Calibration, Subspaces):
 @inlined
 def is_far(plan: Record, work: Work, score: float) -> bool:
     """Far from the mass is not enough: near a centre, the stream is in a known state."""
-    strange = max(work.scores[CODEBOOK], work.scores[SUBSPACE], work.scores[CATEGORY]) > 1
-    return bool(score > 1 if plan.hold else strange and score > tuning.FAR)
+    strange = max(work.scores[CODEBOOK], work.scores[SUBSPACE]) > 1 and score > tuning.FAR
+    return bool(score > 1 and (plan.hold or strange or work.scores[CATEGORY] > 1))
 
 
 @inlined
@@ -61,7 +63,8 @@ def burst_strength(model: Episodes, plan: Record, work: Work, score: float, alon
     model.far_share = _follow_share(model.far_share, far)
     model.unseen_share = _follow_share(model.unseen_share, unseen)
     if not model.in_episode:
-        model.background = max(model.background + ((score > 1) - model.background) / 4096, 1e-9)
+        memory = clamp(model.records, tuning.BACKGROUND_RECORDS[0], tuning.BACKGROUND_RECORDS[1])
+        model.background = max(model.background + ((score > 1) - model.background) / memory, 1e-9)
     if not unseen or model.settling:
         return 0.0
     if not alone and model.recent_bursts > tuning.BURST_HABIT:
@@ -82,6 +85,7 @@ def follow(model: Episodes, plan: Record, strength: float) -> int:
     """What a record of this strength does to the episode."""
     if not model.in_episode:
         if strength <= 1:
+            model.earlier_records = max(model.earlier_records * (1 - 1 / tuning.RETURN_MEMORY), 1.0)
             return NOTHING
         model.in_episode, model.episode_records, model.calm_records = 1, 1, 0
         model.episode_start_s = model.calm_since_s = model.elapsed_s
@@ -95,6 +99,7 @@ def follow(model: Episodes, plan: Record, strength: float) -> int:
         return NOTHING if model.in_episode else ADOPTED
     model.calm_records += 1
     model.in_episode = not _has_calmed(model)
+    model.earlier_records += 0 if model.in_episode else model.episode_records
     return NOTHING if model.in_episode else RECOVERED
 
 
@@ -127,10 +132,11 @@ def _has_lasted(model: Episodes) -> bool:
     records, before = model.episode_records, model.records - model.episode_records
     if before < tuning.YOUNG_RECORDS and records > max(2 * before, tuning.YOUNG_PATIENCE):
         return True  # what so young a model took for normal may have been the exception
-    if not _is_timed(model):
-        return records >= tuning.PATIENCE[0][0]
-    lasted, lasted_s = False, abs(model.elapsed_s - model.episode_start_s)
-    for least_records, least_s in tuning.PATIENCE:
+    lasted_s = abs(model.elapsed_s - model.episode_start_s) if _is_timed(model) else 0.0
+    with_earlier = records + min(model.earlier_records, tuning.RETURN_CREDIT * records)
+    lasted = with_earlier >= tuning.PATIENCE[0][0]
+    lasted &= lasted_s >= tuning.PATIENCE[0][1] or not _is_timed(model)
+    for least_records, least_s in tuning.PATIENCE[1:]:
         lasted |= records >= least_records and lasted_s >= least_s
     return lasted
 

@@ -77,9 +77,9 @@ def noise_at(model: Profiles, cycle: int, j: int, height: float) -> float:
     """The noise at this height in the cycle over its mean, as traffic is noisier at its peak."""
     usual = max(model.usual_miss[cycle, j], TINY)
     slope = model.miss_by_height[cycle, j] / (model.height_spread[cycle, j] + usual / 2)
-    return float(
-        clamp(1 + slope * (height - model.mean_height[cycle, j]) / usual, 1.0, tuning.NOISIEST)
-    )
+    noise = 1 + slope * (height - model.mean_height[cycle, j]) / usual
+    least = clamp(usual / (tuning.CLEAN_CYCLE * model.swing[cycle, j] + TINY), tuning.QUIETEST, 1.0)
+    return float(clamp(noise, least, tuning.NOISIEST))
 
 
 @routine

@@ -56,7 +56,8 @@ def take_seasons_out(model: Seasons, local_s: float, work: Work) -> None:
         for j in range(len(work.raw) if model.seasonal_fields else 0):
             if model.is_seasonal[cycle, j]:
                 expected = model.season_forecast[cycle, j] + model.season_slope[cycle, j] * along
-                anchor, width = model.anchor[cycle, j], max(model.season_width[cycle, j], 1.0)
+                anchor = model.anchor[cycle, j]
+                width = max(model.season_width[cycle, j], tuning.QUIETEST)
                 work.row[j] = anchor + (work.row[j] - expected) / width
                 work.origin[j] += work.width[j] * (expected - width * anchor)
                 work.width[j] *= width

@@ -82,6 +82,16 @@ def observe(model: Sequence, plan: Record, rules: Doubles, work: Work, taught: f
     return strength
 
 
+@routine
+def slow_strength(model: Sequence, work: Work) -> float:
+    """That of the strongest slow signal, whichever way the record has pushed it."""
+    strongest = 0.0
+    for k in range(SHIFT, SIGNALS):
+        for j in range(len(work.raw)):
+            strongest = max(strongest, work.sizes[k, j] * model.field_bars[SENSE, k, j])
+    return strongest
+
+
 @inlined
 def _taught(model: Sequence, j: int, taught: float) -> float:
     return 1.0 if model.field_age[j] < tuning.YOUNG_VALUES else taught
