@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from streamdet.cli.app import main
+from tests.engine.timelines import HOUR_S, MONDAY_S, clock, traffic
 
 
 @dataclass
@@ -59,6 +60,28 @@ def make_fleet(tmp_path):
             file.write(header + "\n")
             csv.writer(file).writerows(zip(times_s, keys, *values.T, labels, strict=True))
         return Fleet(path, values, times_s, keys, labels)
+
+    return make
+
+
+@pytest.fixture
+def make_shops(tmp_path):
+    """Eight days with a daily cycle. On the seventh, the first shop has its night's traffic at
+    noon, the second's latency sticks for 12 hours, and the third is silent for 6."""
+
+    def make(shops=("a", "b", "c"), latency="latency"):
+        random, path = np.random.default_rng(0), tmp_path / "shops.csv"
+        with path.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file)
+            writer.writerow(("time", "shop", "requests", latency))
+            for time_s in clock(8, 300):
+                hour = (time_s - MONDAY_S) / HOUR_S - 6 * 24
+                rows = random.normal((traffic(time_s), 40), (20, 2), (3, 2)).round(2)
+                rows[0, 0] -= 800 * (12 <= hour < 13)
+                rows[1, 1] = 41.25 if 0 <= hour < 12 else rows[1, 1]
+                for shop, row in zip(shops[: 2 if 3 < hour < 9 else 3], rows, strict=False):
+                    writer.writerow((time_s, shop, *row))
+        return path
 
     return make
 

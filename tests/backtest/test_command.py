@@ -1,5 +1,6 @@
 import csv
 import gzip
+import re
 import sys
 from importlib import metadata
 
@@ -8,6 +9,8 @@ import pytest
 from sklearn import metrics
 
 from streamdet import Detector
+from streamdet.core.outcomes import Incident
+from streamdet.offline.backtest.summary import Summary
 
 KEYED = ("--key", "device", "--time", "time", "--label", "fault")
 
@@ -57,6 +60,47 @@ def test_a_terminal_gets_a_table_in_which_keys_stay_text(flags, streamdet, make_
     assert "[red]\\x1b[2Ja" in ran.out
     assert "\x1b[2J" not in ran.out + ran.err
     assert "Scored 4,000 records" in ran.out
+
+
+def test_the_table_tells_each_type_of_incident(streamdet, make_shops, monkeypatch):
+    path = make_shops(shops=("a", "b", "[red]\x1b[2Jc"), latency="[bold]ms")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "220")
+    ran = streamdet("backtest", path, "--key", "shop", "--incidents")
+    plain = re.sub(r"\x1b\[[\d;]*m", "", ran.out)
+    lines = [" ".join(line.split()) for line in plain.splitlines()]
+    stuck, silent, outliers = (line for line in lines if line.startswith("2027-03-07"))
+    assert stuck.endswith("00:00:00 12 h b stuck 144 recovered [bold]ms is stuck at 41.25")
+    assert r"6 h [red]\x1b[2Jc silent recovered [red]\x1b[2Jc has sent nothing since" in silent
+    assert re.search(r"a outliers 12 \S+ recovered requests is .*, usually .* at 12:", outliers)
+    assert "\x1b[2J" not in ran.out
+    monkeypatch.setenv("COLUMNS", "80")
+    narrow = streamdet("backtest", make_shops(), "--key", "shop", "--incidents").out
+    assert "latency is stuck at 41.25" in narrow
+
+
+def test_the_summary_counts_incidents_that_raise_no_alerts(streamdet, make_shops):
+    alerts, incidents = (
+        streamdet("backtest", make_shops(), "--key", "shop", *flags).err
+        for flags in ((), ("--incidents",))
+    )
+    assert "3 incidents (1 of outliers, 1 stuck, 1 silent)." in alerts
+    assert "--incidents lists them" in alerts
+    assert "--incidents lists them" not in incidents
+
+
+def test_many_outliers_crowd_out_no_other_type():
+    def ended(name, kind, records, hours):
+        times = "2027-03-01T00:00:00.000Z", f"2027-03-01T{hours:02}:00:00.000Z"
+        return Incident(
+            name, "resolved", "recovered", "k", *times, records, 0, [], "", [], {}, kind
+        )
+
+    incidents = [ended(str(records), "outliers", records, 1) for records in range(1, 30)]
+    incidents += [ended("brief", "silent", 0, 1), ended("long", "silent", 0, 9)]
+    summary = Summary()
+    summary.incidents = {incident.id: incident for incident in incidents}
+    assert [incident.id for incident in summary.gravest_incidents(3)] == ["28", "29", "long"]
 
 
 def test_cells_of_the_scores_file_are_never_formulas(streamdet, tmp_path):

@@ -9,11 +9,15 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from streamdet import Detector
+from streamdet.config.job import Settings
 from streamdet.core.outcomes import Outcome
 from streamdet.core.records import Batch, Fields
+from streamdet.engine.engine import Engine
 from streamdet.ingest.files.chunks import Scorable
 from streamdet.offline.backtest.report.centre_map import _cells
 from streamdet.offline.backtest.report.evidence import MOST_POINTS, Peaks, Sample
+from streamdet.offline.backtest.report.seasons import Seasons
+from tests.engine.timelines import DAY_S, HOUR_S, clock, traffic
 
 FIELD = "<img src=//127.0.0.1:9/x onerror=alert(1)>"
 KEY = "</td><script>console.error(1)</script>"
@@ -53,6 +57,45 @@ def test_the_page_works_offline_and_shows_markup_as_text(browser, streamdet, mak
     assert "ROC-AUC" in page.inner_text(".figures")
     looser = Detector(alert_rate=0.01).process(fleet.values, fleet.times_s, fleet.keys)
     assert f"0.01\t{looser.outlier.sum()}\t" in page.inner_text("#rates")
+
+
+def test_the_page_tells_incidents_bands_and_seasons(browser, streamdet, make_shops, tmp_path):
+    path, report = make_shops(shops=("a", "b", KEY), latency=FIELD), tmp_path / "report.html"
+    alerts = streamdet("backtest", path, "--key", "shop", "--report", report).lines()
+    page = browser.new_context(offline=True).new_page()
+    page.goto(report.as_uri())
+    assert (page.locator("script").count(), page.locator("img").count()) == (0, 2)
+    incidents = page.inner_text("#incidents")
+    assert f"12 h\tb\tstuck\t144\t\trecovered\t{FIELD} is stuck at 41.25" in incidents
+    assert f"6 h\t{KEY}\tsilent\t\t\trecovered\t{KEY} has sent nothing since" in incidents
+    worst = max(alerts, key=lambda alert: alert["score"])
+    assert worst["summary"] in incidents
+    low, high = worst["why"][0]["usual"]
+    first = page.locator("#alerts tbody").first.inner_text()
+    assert f"{low:,g} to {high:,g}" in first
+    assert max(worst["scores"], key=worst["scores"].get) in first
+    assert page.locator("#seasons tbody").all_inner_texts() == ["requests\tdaily"]
+    assert "1 of outliers, 1 stuck, 1 silent" in incidents
+    assert {"incident", "stuck", "silent"} <= set(chart_texts(report.read_text("utf-8"))[0])
+
+
+@pytest.mark.parametrize(
+    ("cycles", "days", "season"),
+    [
+        (["hourly"], 1, lambda times: 400 * np.sin(2 * np.pi * times / HOUR_S)),
+        (["daily"], 8, traffic),
+        (["daily", "weekly"], 42, lambda times: traffic(times) - 400 * (times // DAY_S % 7 == 2)),
+    ],
+)
+def test_the_map_draws_seasonal_records_among_their_centres(cycles, days, season):
+    times_s, zone = clock(days, 20 * days), "Asia/Tokyo"
+    values = np.random.default_rng(0).normal(season(times_s), 20)[:, None]
+    engine = Engine(Settings.model_validate({"detector": {"timezone": zone}}), Fields(("v",)))
+    engine.process(Batch(values, np.arange(len(values)), times_s=times_s))
+    seasons, found = Seasons(engine, None, zone), engine.centre_map()
+    assert seasons.cycles == {"v": cycles}
+    assert np.median(np.abs(values - seasons.offsets(times_s) - found.middle)) < 30
+    assert seasons.offsets(np.array([np.nan])) == 0
 
 
 def awkward_streams():

@@ -93,6 +93,8 @@ def _print_results(summary: Summary, request: Request, is_piped: bool) -> None:
             screen.incident_table(summary) if request.incidents else screen.alert_table(summary)
         )
     lines = wording.closing_lines(summary)
+    if not request.incidents and summary.incidents_opened > summary.opened["outliers"]:
+        lines.insert(1, "Stuck fields and silent entities raise no alerts; --incidents lists them.")
     lines += [f"Wrote {path}." for path in (request.scores, request.report) if path]
     for line in lines:
         print(printable(line), file=sys.stderr if is_piped else sys.stdout)

@@ -10,6 +10,7 @@ from streamdet.offline.backtest.summary import Summary
 from streamdet.service.terminal import printable
 
 INCIDENT_ROWS = 20
+WIDE_COLUMNS = 110
 
 
 def alert_table(summary: Summary) -> Table | None:
@@ -39,16 +40,21 @@ def incident_table(summary: Summary) -> Table | None:
             f"The largest {len(incidents)} of {summary.incidents_opened:,} incidents "
             "(pipe to get all)"
         )
-    columns = {
+    columns: dict[str, list[str]] = {
         "Start (UTC)": [wording.moment(incident.start) for incident in incidents],
-        "End": [wording.moment(incident.end) for incident in incidents],
+        "Lasted": [wording.lasted(incident) for incident in incidents],
         "Row": ["" if i.start else wording.place(summary.openings[i.id]) for i in incidents],
         "Key": [incident.key or "" for incident in incidents],
+        "Type": [incident.type for incident in incidents],
         "Records": [wording.size(incident) for incident in incidents],
-        "Peak": [wording.score_text(incident.peak_score) for incident in incidents],
+        "Peak": [wording.peak(incident) for incident in incidents],
         "Outcome": [wording.ending(incident) for incident in incidents],
-        "Fields": [", ".join(incident.fields) for incident in incidents],
+        "Why": [incident.summary for incident in incidents],
     }
+    if Console().width < WIDE_COLUMNS:  # The sentence says the most, and needs the room.
+        del columns["Type"], columns["Peak"]
+        if any(columns["Lasted"]):
+            del columns["Records"]
     return _table(title, columns)
 
 
@@ -69,8 +75,8 @@ def _table(title: str, columns: dict[str, list[str]]) -> Table:
         show_edge=False,
     )
     for name in shown:
-        is_number = name in ("Row", "Offset", "Score", "Records", "Peak")
-        wraps = name in ("Why", "Fields", "Key")
+        is_number = name in ("Row", "Offset", "Score", "Lasted", "Records", "Peak")
+        wraps = name in ("Why", "Key")
         table.add_column(
             name,
             justify="right" if is_number else "left",

@@ -1,13 +1,15 @@
 """What a backtest has found so far, in bounded memory."""
 
-import heapq
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
+from itertools import chain, zip_longest
 from operator import attrgetter
+from typing import get_args
 
 import numpy as np
 
-from streamdet.core.outcomes import Alert, Census, Incident, Outcome
+from streamdet.core.outcomes import Alert, Census, Incident, IncidentType, Outcome
 from streamdet.core.records import Origin, Reject
 from streamdet.ingest.files.chunks import Chunk, Scorable
 from streamdet.offline.backtest.quality import Quality, QualityTally
@@ -21,7 +23,9 @@ FIRST_REJECTS = 5
 
 class Summary:
     def __init__(self, normal_labels: Sequence[str] = ()) -> None:
-        self.scored = self.warming = self.outliers = self.skipped = self.incidents_opened = 0
+        self.scored = self.warming = self.outliers = self.skipped = 0
+        self.opened: dict[IncidentType, int] = dict.fromkeys(get_args(IncidentType), 0)
+        """The count of incidents, by type."""
         self.entities = 0
         """The entities met, counted again after an eviction; 0 without a key."""
         self.ready_entities = 0
@@ -36,6 +40,10 @@ class Summary:
         """The record at which each of those opened."""
         self.truth = Truth(normal_labels)
         self._quality: QualityTally | None = None
+
+    @property
+    def incidents_opened(self) -> int:
+        return sum(self.opened.values())
 
     def add_unscored(self, chunk: Chunk) -> None:
         self.skipped += chunk.skipped
@@ -62,22 +70,35 @@ class Summary:
         return self._quality.result() if self._quality else None
 
     def gravest_incidents(self, count: int) -> list[Incident]:
-        """In order of opening."""
+        """In order of opening. The types take turns, since their sizes do not compare."""
         incidents = self.incidents.values()
-        gravest = heapq.nlargest(
-            count, incidents, key=lambda i: (i.status == "open", i.records, i.peak_score)
-        )
-        kept = {incident.id for incident in gravest}
+        ranked = sorted(incidents, key=_gravity, reverse=True)
+        turns = zip_longest(*([i.id for i in ranked if i.type == kind] for kind in self.opened))
+        kept = set([name for name in chain.from_iterable(turns) if name][:count])
         return [incident for incident in incidents if incident.id in kept]
 
     def _add_incidents(self, incidents: list[Incident]) -> None:
         for incident in incidents:
-            self.incidents_opened += incident.status == "open"
+            self.opened[incident.type] += incident.status == "open"
             self.incidents[incident.id] = incident
             self.openings.setdefault(incident.id, incident.source)
         if len(self.incidents) > 2 * TOP_INCIDENTS:
             self.incidents = {i.id: i for i in self.gravest_incidents(TOP_INCIDENTS)}
             self.openings = {name: self.openings[name] for name in self.incidents}
+
+
+def duration_s(incident: Incident) -> float | None:
+    """None while it is open, and without times."""
+    if not (incident.start and incident.end):
+        return None
+    start, end = map(datetime.fromisoformat, (incident.start, incident.end))
+    return max((end - start).total_seconds(), 0.0)
+
+
+def _gravity(incident: Incident) -> tuple[bool, float, int, float]:
+    """Length leads, since a long incident may have few alerts."""
+    is_open = incident.status == "open"
+    return is_open, duration_s(incident) or 0.0, incident.records, incident.peak_score
 
 
 def _top(alerts: list[Alert]) -> list[Alert]:

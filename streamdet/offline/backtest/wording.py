@@ -4,10 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamdet.core.outcomes import Incident
+from streamdet.core.outcomes import Alert, Incident, Reason
 from streamdet.core.wording import counted
 from streamdet.offline.backtest.quality import Quality
-from streamdet.offline.backtest.summary import Summary
+from streamdet.offline.backtest.summary import Summary, duration_s
+
+_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 def percent(share: float) -> str:
@@ -23,6 +25,17 @@ def reading(value: float | str | None) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:,.5g}"
+
+
+def band(reason: Reason) -> str:
+    """A constant's band is one number, and a category has none."""
+    return " to ".join(dict.fromkeys(map(reading, reason.usual or ())))
+
+
+def finders(alert: Alert) -> list[str]:
+    """The scores that are above 1, highest first."""
+    ranked = sorted(alert.scores, key=alert.scores.__getitem__, reverse=True)
+    return [name for name in ranked if alert.scores[name] > 1]
 
 
 def place(source: Mapping[str, str | int]) -> str:
@@ -44,7 +57,32 @@ def score_text(score: float) -> str:
 
 def size(incident: Incident) -> str:
     """An open incident's count dates from its opening."""
+    if incident.type == "silent":
+        return ""
     return f"{incident.records:,}{'+' * (incident.status == 'open')}"
+
+
+def peak(incident: Incident) -> str:
+    return score_text(incident.peak_score) if incident.type == "outliers" else ""
+
+
+def lasted(incident: Incident) -> str:
+    if not (seconds := duration_s(incident)):
+        return ""
+    unit, unit_s = next((pair for pair in _UNITS if seconds >= 2 * pair[1]), _UNITS[-1])
+    count = seconds / unit_s
+    return f"{round(count, 1 if count < 10 else 0):,g} {unit}"
+
+
+def types(summary: Summary) -> str:
+    """Like "2 of outliers, 1 silent"; empty if all incidents are of outliers."""
+    if summary.opened["outliers"] == summary.incidents_opened:
+        return ""
+    return ", ".join(
+        f"{count:,} {'of ' * (kind == 'outliers')}{kind}"
+        for kind, count in summary.opened.items()
+        if count
+    )
 
 
 def ending(incident: Incident) -> str:
@@ -78,10 +116,11 @@ def quality_remark(quality: Quality) -> str:
 def closing_lines(summary: Summary) -> list[str]:
     judged = summary.scored - summary.warming
     share = f" ({percent(summary.outliers / judged)})" if summary.outliers else ""
+    kinds = f" ({types(summary)})" if types(summary) else ""
     lines = [
         f"Scored {counted(summary.scored, 'record')} ({summary.warming:,} while warming "
         f"up): {counted(summary.outliers, 'alert')}{share}, "
-        f"{counted(summary.incidents_opened, 'incident')}."
+        f"{counted(summary.incidents_opened, 'incident')}{kinds}."
     ]
     if not judged:
         lines.append("There were too few records to finish warming up, so none was judged.")

@@ -16,6 +16,7 @@ from streamdet.core.records import Floats
 from streamdet.offline.backtest.replay import Replay
 from streamdet.offline.backtest.report.drawing import ALERT, CENTRE, NORMAL
 from streamdet.offline.backtest.report.evidence import Evidence, Model, Point
+from streamdet.offline.backtest.report.seasons import Seasons
 from streamdet.service.terminal import printable
 
 FARTHEST_SHOWN = 2.5
@@ -32,6 +33,8 @@ class Picture:
     model: Model
     centres: int
     is_projected: bool
+    cycles: dict[str, list[str]]
+    """The seasons that were taken out of each field."""
 
 
 def draw_map(replay: Replay, evidence: Evidence) -> Picture | None:
@@ -42,16 +45,20 @@ def draw_map(replay: Replay, evidence: Evidence) -> Picture | None:
         engine = replay.engines[model[0]]
         if (found := engine.centre_map(model[1])) and len(found.centres):
             names = engine.fields.numeric
-            normal = _standardised(evidence.normal.points, model, found)
-            outliers = _standardised(evidence.outliers.points, model, found)
+            seasons = Seasons(engine, model[1], replay.job.settings.detector.timezone)
+            normal = _standardised(evidence.normal.points, model, found, seasons)
+            outliers = _standardised(evidence.outliers.points, model, found, seasons)
             figure = _draw(found, normal, outliers, names)
-            return Picture(figure, model, len(found.centres), len(names) > 2)
+            return Picture(figure, model, len(found.centres), len(names) > 2, seasons.cycles)
     return None
 
 
-def _standardised(points: list[Point], model: Model, found: CentreMap) -> Floats:
-    rows = [point.values for point in points if point.model == model]
-    return _deviations(np.array(rows, dtype=float).reshape(-1, len(found.middle)), found)
+def _standardised(points: list[Point], model: Model, found: CentreMap, seasons: Seasons) -> Floats:
+    own = [point for point in points if point.model == model]
+    values = np.array([point.values for point in own], dtype=float).reshape(-1, len(found.middle))
+    if own and seasons.cycles:
+        values -= seasons.offsets(np.array([point.time_s for point in own]))
+    return _deviations(values, found)
 
 
 def _deviations(values: Floats, found: CentreMap) -> Floats:

@@ -11,7 +11,8 @@ import matplotlib
 from matplotlib.figure import Figure
 
 INK, MUTED, GRID = "#1c2733", "#66727f", "#e3e8ee"
-NORMAL, ALERT, INCIDENT, CENTRE = "#5b8db8", "#d7352b", "#f5b942", "#1d4e79"
+NORMAL, ALERT, CENTRE = "#5b8db8", "#d7352b", "#1d4e79"
+INCIDENTS = {"outliers": "#f5b942", "stuck": "#9b6bd3", "silent": "#7d8b99"}
 DOTS_PER_INCH = 170
 
 _STYLE: dict[Any, Any] = {

@@ -98,7 +98,7 @@ class Evidence:
         self.normal, self.outliers, self.peaks = Sample(), Sample(), Peaks()
         self.anomalies = Sample()
         self.by_rate = {r: Counter[str]() for r in sorted({self._rate, *OTHER_RATES}, reverse=True)}
-        """The counts of `alerts`, and of those that labels call `true` or `false`."""
+        """The counts of `incidents`, `alerts`, and alerts that labels call `true` or `false`."""
 
     def add(self, records: Scorable, outcome: Outcome) -> None:
         self.normal.offer(
@@ -111,7 +111,9 @@ class Evidence:
             self.anomalies.offer(records, outcome, np.flatnonzero(judged[1]))
         for rate, counts in self.by_rate.items():
             replay = self._replays.get(rate)
-            flagged = (replay.process(records, explain=False) if replay else outcome).outlier
+            result = replay.process(records, explain=False) if replay else outcome
+            flagged = result.outlier
+            counts["incidents"] += sum(incident.status == "open" for incident in result.incidents)
             counts["alerts"] += int(flagged.sum())
             if judged:
                 known, anomalous = judged

@@ -7,7 +7,7 @@ import jinja2
 from streamdet.offline.backtest import wording
 from streamdet.offline.backtest.replay import Replay
 from streamdet.offline.backtest.report.centre_map import draw_map
-from streamdet.offline.backtest.report.drawing import as_address, styled
+from streamdet.offline.backtest.report.drawing import INCIDENTS, as_address, styled
 from streamdet.offline.backtest.report.evidence import Evidence
 from streamdet.offline.backtest.report.timeline import draw_timeline
 from streamdet.offline.backtest.summary import Summary
@@ -35,6 +35,7 @@ def render_page(input_name: str, replay: Replay, summary: Summary, evidence: Evi
         summary=summary,
         quality=summary.quality(),
         incidents=summary.gravest_incidents(INCIDENT_ROWS),
+        colours=INCIDENTS,
         evidence=evidence,
         timeline=timeline,
         picture=picture,

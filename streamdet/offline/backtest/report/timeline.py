@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from streamdet.core.records import Floats
-from streamdet.offline.backtest.report.drawing import ALERT, INCIDENT, INK, NORMAL
+from streamdet.offline.backtest.report.drawing import ALERT, INCIDENTS, INK, NORMAL
 from streamdet.offline.backtest.report.evidence import Evidence, Point, Sample
 from streamdet.offline.backtest.summary import Summary
 
@@ -38,11 +38,13 @@ def draw_timeline(summary: Summary, evidence: Evidence) -> Figure:
             places, shown, size, colour, alpha=alpha, linewidths=0, label=name, rasterized=True
         )
     scores.axhline(1, color=INK, linewidth=0.9, linestyle=(0, (4, 3)), label="threshold")
-    if spans := _incident_spans(summary, by_time, right):
-        bars = [(start, max(end - start, (right - left) / 400)) for start, end in spans]
-        scores.broken_barh(
-            bars, (0, top), color=INCIDENT, alpha=0.28, linewidth=0, zorder=0, label="incident"
-        )
+    for kind, colour in INCIDENTS.items():
+        if spans := _incident_spans(summary, kind, by_time, right):
+            bars = [(start, max(end - start, (right - left) / 400)) for start, end in spans]
+            name = "incident" if kind == "outliers" else kind
+            scores.broken_barh(
+                bars, (0, top), color=colour, alpha=0.28, linewidth=0, zorder=0, label=name
+            )
     _score_axis(scores, top)
     edges = np.linspace(left, right, COUNT_BARS + 1)
     flagged, labelled = (_tally(s, by_time, edges) for s in (evidence.outliers, evidence.anomalies))
@@ -52,7 +54,7 @@ def draw_timeline(summary: Summary, evidence: Evidence) -> Figure:
     counts.set(ylabel="count", xlim=(left - (right - left) / 100, right + (right - left) / 100))
     counts.set_ylim(0, 1.1 * max(1, flagged.max(), labelled.max()))
     counts.yaxis.set_major_locator(ticker.MaxNLocator(2, integer=True))
-    figure.legend(loc="outside upper right", ncols=5, markerscale=2, handletextpad=0.4)
+    figure.legend(loc="outside upper right", ncols=7, markerscale=2, handletextpad=0.4)
     _place_axis(counts, by_time, is_file=(normal + alerts)[0].model[0] is None)
     figure.align_ylabels()
     return figure
@@ -77,16 +79,20 @@ def _span(places: Floats) -> tuple[float, float]:
     return float(near.min()), float(near.max() if high > low else near.max() + 1)
 
 
-def _incident_spans(summary: Summary, by_time: bool, last: float) -> list[tuple[float, float]]:
+def _incident_spans(
+    summary: Summary, kind: str, by_time: bool, last: float
+) -> list[tuple[float, float]]:
     spans = []
-    for incident in summary.incidents.values():
+    for incident in (i for i in summary.incidents.values() if i.type == kind):
         if by_time and incident.start:
             start, end = _days(incident.start), _days(incident.end or incident.start)
         elif not by_time:
             start, end = _position(summary.openings[incident.id]), _position(incident.source)
         else:
             continue
-        spans.append((start, last if incident.status == "open" else end))
+        # A silence that expired has no end either.
+        is_endless = incident.status == "open" or (kind == "silent" and not incident.end)
+        spans.append((start, last if is_endless else end))
     return spans
 
 
