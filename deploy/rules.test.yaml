@@ -192,11 +192,11 @@ tests:
             exp_labels: {job: streamdet, name: pumps, severity: critical}
             exp_annotations:
               summary: pumps has 403 open incident(s)
-              action: Read the topic pumps.incidents for the entities and fields, and pumps.alerts for the values.
+              action: Read the topic pumps.incidents, where each has its entity, its type (outliers, stuck or silent) and a summary.
           - exp_labels: {job: streamdet, name: fans, severity: critical}
             exp_annotations:
               summary: fans has 1 open incident(s)
-              action: Read the topic fans.incidents for the entities and fields, and fans.alerts for the values.
+              action: Read the topic fans.incidents, where each has its entity, its type (outliers, stuck or silent) and a summary.
       - {alertname: StreamdetIncidentOpen, eval_time: 15m, exp_alerts: [*pumps_incidents]}
 
   - name: lasting rejects on many workers are one page, and a burst is none

@@ -5,6 +5,9 @@ import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamdet.config.job import MetricsSettings
+from streamdet.core.outcomes import Incident
+from streamdet.kafka.worker.accounts import Accounts
+from streamdet.kafka.worker.task import Pending
 from streamdet.service import health
 from streamdet.service import metrics as m
 from tests.kafka.conftest import http_get
@@ -35,6 +38,17 @@ def test_field_labels_are_bounded_and_stay_text():
     fields = {key[1]: n for key, n in scrape(metrics).items() if key[0] == m.ALERT_FIELDS.name}
     assert (len(fields), sum(fields.values())) == (m.MOST_FIELD_LABELS + 1, 500)
     assert fields['a"} 1\n0'] == 1
+
+
+def test_incidents_are_counted_by_type():
+    metrics = m.Metrics()
+    opened = [
+        Incident("id", "open", None, "pump", None, None, 0, 0.0, [], "", [], {}, kind)
+        for kind in ("silent", "stuck", "silent")
+    ]
+    Accounts(metrics).count_committed(Pending(incidents=opened))
+    counts = {key[1]: n for key, n in scrape(metrics).items() if key[0] == m.INCIDENTS_OPENED.name}
+    assert counts == {"outliers": 0, "stuck": 1, "silent": 2}
 
 
 def test_a_taken_default_port_gives_way_to_a_free_one(monkeypatch):

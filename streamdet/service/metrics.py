@@ -78,11 +78,13 @@ ALERT_FIELDS = _counter(
     f"Alerts by leading field. Fields after the first {MOST_FIELD_LABELS} count as {OTHER_FIELDS}.",
     "field",
 )
-INCIDENTS_OPENED = _counter("incidents_opened", "Incidents that opened.")
+INCIDENTS_OPENED = _counter(
+    "incidents_opened", "Incidents that opened.", "type", "outliers", "stuck", "silent"
+)
 INCIDENTS_RESOLVED = _counter(
     "incidents_resolved", "Incidents that ended.", "resolution", "recovered", "adopted", "expired"
 )
-INCIDENTS_OPEN = _gauge("incidents_open", "Incidents that are open now.", "partition")
+INCIDENTS_OPEN = _gauge("incidents_open", "Incidents of any type that are open now.", "partition")
 
 ENTITIES = _gauge(
     "entities",

@@ -39,7 +39,7 @@ class Accounts:
             if isinstance(event, Incident) and event.resolution:
                 add(m.INCIDENTS_RESOLVED, 1, event.resolution)
             elif isinstance(event, Incident):
-                add(m.INCIDENTS_OPENED)
+                add(m.INCIDENTS_OPENED, 1, event.type)
             elif event.type == "gap":
                 add(m.GAPS)
                 add(m.GAP_RECORDS, event.to_offset - event.from_offset)

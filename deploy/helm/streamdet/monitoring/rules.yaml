@@ -133,4 +133,4 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.name }} has {{ $value }} open incident(s)"
-          action: Read the topic {{ $labels.name }}.incidents for the entities and fields, and {{ $labels.name }}.alerts for the values.
+          action: Read the topic {{ $labels.name }}.incidents, where each has its entity, its type (outliers, stuck or silent) and a summary.
