@@ -9,6 +9,7 @@ input:
   ignore: [firmware]        # a number, but no measurement
 detector:
   alert_rate: 0.0001        # the share of normal records that may be flagged
+  timezone: Europe/Paris    # the clock that daily and weekly cycles follow; UTC by default
   rules:
     temp_c: {direction: up, min_change: 2}   # cooling, and rises under 2 degrees, are no news
     litres_total: {counter: true}            # judge its rate, and survive resets

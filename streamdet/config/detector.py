@@ -23,7 +23,7 @@ class DetectorSettings(Section):
     alert_rate: float = Field(0.001, ge=1e-9, le=0.2)
     """The share of normal records that may be flagged. Real outliers are flagged however many."""
     method: Method = "fused"
-    """One view alone, or all three."""
+    """One view alone, or all three with the sequence's signals."""
     window: int = Field(512, ge=64, le=65_536)
     """The records in a window. Early ones are shorter, and they stretch on a fast stream."""
     k: int = Field(16, ge=1, le=96)
