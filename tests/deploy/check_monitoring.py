@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
 
 import msgspec
@@ -176,7 +177,9 @@ def test_promtool_passes_the_metrics(stack):
 
 
 def test_an_incident_sets_off_its_rule_and_no_other(stack):
-    plant, producer = Plant(), Producer({"bootstrap.servers": stack.brokers})
+    # The rule passes over old records, so these end now.
+    plant = Plant(start=datetime.now(UTC) - timedelta(seconds=30), interval_s=0.03)
+    producer = Producer({"bootstrap.servers": stack.brokers})
     readings = [plant.read() for _ in range(1000 * PUMPS)][::PUMPS]
     for reading in readings[-50:]:
         reading.temp_c += 100
