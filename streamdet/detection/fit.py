@@ -13,7 +13,7 @@ from streamdet.detection.centres.store import (
     nearest_cell,
     restate_centres,
 )
-from streamdet.detection.centres.traits import update_novelty
+from streamdet.detection.centres.traits import restart_persistence, update_novelty
 from streamdet.detection.centres.window import READY
 from streamdet.detection.learning import calibration
 from streamdet.detection.model import Model
@@ -52,9 +52,10 @@ from streamdet.detection.work import VIEWS, VORONOI, Work
 @routine
 def learn_window(model: Model, plan: Record, work: Work) -> None:
     """Update the scales, the store, the views and the thresholds. Overwrites `work`."""
+    rows = min(model.in_window, tuning.SAMPLE_ROWS)
     if model.is_outdated:
         _forget_most(model)
-    rows = min(model.in_window, tuning.SAMPLE_ROWS)
+        restart_persistence(model, model.sample[:rows])
     keep = min(1.0, (tuning.MEMORY_ROWS - rows) / max(model.evidence, 1.0))
     model.evidence = model.evidence * keep + rows
     gain = rows / model.evidence
@@ -128,6 +129,8 @@ def _rescale(model: Model, plan: Record, rows: int, gain: float) -> None:
 
 @routine
 def _calibrate(model: Model, plan: Record, measures: Singles, gain: float) -> None:
+    if model.windows and model.settling > 1:
+        calibration.presume_thresholds(model)
     if model.windows == 0 or model.settling > 1:
         return
     first = model.windows < READY or model.settling == 1

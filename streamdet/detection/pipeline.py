@@ -98,9 +98,8 @@ def step(
         finding.scores[SEQUENCE] = 1 + math.log(strength) / 2 if strength > 1 else strength
         score = max(score, finding.scores[SEQUENCE])
     elif model.in_episode and has_sequence:
-        strength = max(strength, slow_strength(model, work))
-        if strength > tuning.HOLD:  # it ranks high, but is no further alert
-            score = max(score, 1 - (1 - tuning.HOLD) * tuning.HOLD / strength)
+        square = max(strength, slow_strength(model, work)) ** 2
+        score = max(score, square / (square + tuning.HALF_RANK))  # high, but no further alert
 
     if model.in_episode and model.calm_records == 0:
         model.end_time_s = record.time_s

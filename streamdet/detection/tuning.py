@@ -58,6 +58,7 @@ PERSISTENCE_A_RECORD = 30.0  # in a slow signal high scores come in runs, so mor
 GAUSSIAN_WIDTH = 2.5  # the places over which a Gaussian's tail thins by e
 GROSS_SCORE = 1.5  # in the other views; such a record must not raise the Voronoi threshold
 REMEMBERED_ALERTS = 64.0  # a histogram holds enough records to count this many alerts in
+PRESUMED_SPREADS = 4.0  # a threshold for the window in which a new normal is not yet calibrated
 YOUNG_MEMORY_SHARE = 0.4  # of the model's age: the scores of a rougher model must fade fast
 
 # The clock
@@ -78,7 +79,7 @@ BAND_SLACK = 2.2  # a miss of up to this many usual ones may be chance, and wide
 BAND_RISE, BAND_FALL = 2.0, 0.9  # a visit; a job that runs twice a week stays covered
 WIDEST_BAND = 12.0  # even at the hour of a job, a gross value must show
 QUIETEST, NOISIEST = 0.6, 3.0  # how far noise may shrink and grow with the height in the cycle
-CLEAN_CYCLE = 0.15  # of the swing; with larger misses, spikes come at quiet hours too
+CLEAN_CYCLE = 0.12  # of the swing; with larger misses, spikes come at quiet hours too
 TRIAL_CYCLES, FEWEST_TRIALS = 7, 24  # forecasts compete over this many cycles: a week, for the day
 WHOLE_NUMBER_ERROR = 0.1  # a forecast of counts must gain this too, or rare ones fake a season
 WIN, WIN_DOUBT = 0.75, 3.0  # of the rival's error, less doubt / sqrt(trials), so luck wins nothing
@@ -120,6 +121,7 @@ ADOPTED_AGE = 128  # the weight, in records, that the old normal keeps after an 
 
 # Episodes
 HOLD = 0.9  # less strength keeps an episode going than began it, or it would flap at the bar
+HALF_RANK = 0.4  # the squared strength at which an unflagged record of an episode scores 0.5
 CALM_RECORDS = 20, 64  # the least and the most; a second fault 30 records on must page again
 CALM_SHARE = 0.35  # of its length: a long episode needs a longer calm, so flapping is one
 CALM_S = 2.0, 6 * 3600.0  # records alone would be milliseconds on a fast stream, days on a slow one

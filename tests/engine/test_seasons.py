@@ -47,6 +47,15 @@ def test_night_traffic_at_noon_pages_at_any_sampling_rate(random, step_s):
     assert re.fullmatch(r"x0 is 250, usually \d+ to 1,\d+ at 12:\d\d", incident.summary)
 
 
+def test_a_season_that_switches_on_neither_floods_nor_deafens(random):
+    times = clock(6, 120)
+    rows = random.normal(traffic(times)[:, None], 10, (len(times), 5))
+    rows[3_300:3_380, 3] += 180
+    flagged = judge(rows, times).outlier
+    assert flagged[700:3_300].sum() <= 8
+    assert flagged[3_300:3_380].all()
+
+
 def test_a_weekday_as_quiet_as_a_weekend(random):
     times = clock(31, 600)
     day = (times - MONDAY_S) // DAY_S

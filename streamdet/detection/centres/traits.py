@@ -67,6 +67,22 @@ def take_persistence(model: Traits, j: int, gain: float) -> tuple[float, float]:
 
 
 @routine
+def restart_persistence(model: Traits, sample: Doubles) -> None:
+    """Measure it on a new normal's own records. In the old scales they would look motionless."""
+    for j in range(sample.shape[1]):
+        count, first, last, summed, squares, steps = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+        for i in range(len(sample)):
+            if not math.isnan(sample[i, j]):
+                first = first if count else sample[i, j]
+                value, count = sample[i, j] - first, count + 1
+                summed, squares = summed + value, squares + value * value
+                steps, last = steps + (value - last) ** 2, value
+        scatter = squares - summed * summed / max(count, 1)
+        model.energy[j] = scatter > 0
+        model.motion[j] = min(steps / scatter, 4.0) if scatter > 0 else 0.0
+
+
+@routine
 def take_resolution(
     model: Traits, plan: Record, j: int, sample: Doubles, median: float, gain: float
 ) -> tuple[float, float]:

@@ -90,6 +90,16 @@ def fit_typical(model: Calibration, measures: Singles, gain: float) -> None:
         model.spread[m] += gain * min(spread - model.spread[m], most)
 
 
+@routine
+def presume_thresholds(model: Calibration) -> None:
+    """Flag only clear outliers until a new normal is calibrated, as its measures are unknown."""
+    for m in range(MEASURES):
+        model.typical[m] = max(model.typical[m], math.sqrt(len(model.middle)))
+        model.spread[m] = max(model.spread[m], 1.0)
+    for view in range(VIEWS):
+        model.threshold[view] = max(model.threshold[view], _place(tuning.PRESUMED_SPREADS))
+
+
 @inlined
 def remembered_records(plan: Record) -> float:
     """Enough records to count a few dozen alerts in, but few enough for single precision."""
