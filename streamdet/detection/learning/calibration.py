@@ -98,6 +98,7 @@ def presume_thresholds(model: Calibration) -> None:
         model.spread[m] = max(model.spread[m], 1.0)
     for view in range(VIEWS):
         model.threshold[view] = max(model.threshold[view], _place(tuning.PRESUMED_SPREADS))
+        model.tail_width[view] = model.tail_width[view] or model.threshold[view]
 
 
 @inlined

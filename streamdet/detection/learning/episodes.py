@@ -2,7 +2,6 @@
 its outliers are not learned until it has lasted long enough to be the new normal."""
 
 from streamdet.detection import tuning
-from streamdet.detection.centres.window import READY
 from streamdet.detection.incidents.events import ADOPTED, NOTHING, OPENED, RECOVERED
 from streamdet.detection.learning.calibration import Calibration, limit_counts
 from streamdet.detection.runtime.arrays import Record, clamp
@@ -144,11 +143,8 @@ def _has_lasted(model: Episodes) -> bool:
 @routine
 def start_afresh(model: Episodes) -> None:
     """Have the store learn a new normal in its next two windows."""
-    if model.windows < READY:  # it is about to calibrate anyway
-        model.is_outdated = model.windows
-        return
     model.flag_share = model.far_share = model.unseen_share = 0.0
-    model.is_outdated, model.settling = 1, tuning.SETTLING_WINDOWS
-    model.age, model.in_window = tuning.SAMPLE_ROWS, 0
+    model.is_outdated, model.settling = model.windows > 0, tuning.SETTLING_WINDOWS
+    model.age, model.in_window = min(model.age, tuning.SAMPLE_ROWS), 0
     model.members[:] = 0
     limit_counts(model, 32.0)
