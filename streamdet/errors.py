@@ -1,5 +1,8 @@
 """Expected failures. Each message is one sentence that gives the cause and the cure."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class StreamdetError(Exception):
     """The work failed for a reason that the user can act on."""
@@ -19,3 +22,14 @@ class SnapshotError(StreamdetError):
 
 class IncompatibleStateError(UsageError):
     """Saved state is whole, but was learned under settings that the models cannot survive."""
+
+
+@contextmanager
+def blaming(settings_name: str | None) -> Iterator[None]:
+    """Where there are several settings files, a UsageError says which one it met."""
+    try:
+        yield
+    except UsageError as error:
+        if settings_name is None:
+            raise
+        raise UsageError(f"with {settings_name}: {error}") from None

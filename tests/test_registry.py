@@ -87,6 +87,24 @@ def test_avro_logical_types(stand_in):
     np.testing.assert_array_equal(seen.times_s, start.timestamp() + np.arange(100))
 
 
+def test_avro_fields_are_copied_as_json_without_asking_the_registry_again(stand_in):
+    schema = avro_schema(
+        at={"type": "long", "logicalType": "timestamp-millis"},
+        price={"type": "bytes", "logicalType": "decimal", "precision": 6, "scale": 2},
+        blob="bytes",
+        tags={"type": "map", "values": "string"},
+    )
+    row = {"at": datetime(2027, 1, 1, tzinfo=UTC), "blob": b"\1", "tags": {"shop": "a"}}
+    values = registered(stand_in, schema, [row | {"price": Decimal(n) / 4} for n in range(100)])
+    settings, names = settings_for(stand_in.url), ("at", "price", "blob", "tags.shop")
+    decoder = Decoder(settings, registry=open_registry(settings), include=names)
+    batch = decoder.decode(Messages(values, np.arange(100))).batch
+    stand_in.outage = 503
+    assert batch.copy(np.array([90])) == [
+        {"at": "2027-01-01T00:00:00Z", "price": 22.5, "blob": "AQ==", "tags.shop": "a"}
+    ]
+
+
 @pytest.mark.parametrize("outage", ["hang up", 503, 429, 401, 404])
 def test_an_outage_loses_and_rejects_nothing(stand_in, outage):
     settings = settings_for(stand_in.url)

@@ -11,6 +11,8 @@ from streamdet.config.kafka import ClientValue, refuse_unsafe
 from streamdet.config.section import Section
 
 DEFAULT_METRICS_PORT = 9464
+MAX_INCLUDED_FIELDS, MAX_INCLUDED_CHARS = 32, 2048
+"""Even in escapes of 6 bytes a character, an alert then fits Kafka's default limit of 1 MB."""
 _KAFKA_NAME = r"^[A-Za-z0-9._-]{1,239}$"
 
 
@@ -41,10 +43,24 @@ class WorkerSettings(Section):
 
 
 class OutputSettings(Section):
+    include: tuple[str, ...] = ()
+    """Up to 32 fields to copy into each alert's `record`. A value is cut at 2,048 characters."""
+    scores: bool = False
+    """Publish every record's score to `JOB.scores`."""
     copy_payload: bool = False
     """Copy the first 16 KiB of a rejected message into its reject, in base64."""
     replication_factor: int | None = Field(None, ge=1)
     """The replicas of the topics that the job creates. By default, the broker's."""
+
+    @field_validator("include")
+    @classmethod
+    def _few_names(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        names = tuple(dict.fromkeys(names))
+        if len(names) > MAX_INCLUDED_FIELDS:
+            raise ValueError(f"it may name at most {MAX_INCLUDED_FIELDS} fields")
+        if not all(0 < len(name) <= 1024 for name in names):
+            raise ValueError("each name must have 1 to 1,024 characters")
+        return names
 
 
 class MetricsSettings(Section):

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from streamdet.core.records import Bools, Floats
+from streamdet.core.records import Bools, Copy, Floats
 
 Resolution = Literal["recovered", "adopted", "expired"]
 IncidentType = Literal["outliers", "stuck", "silent"]
@@ -35,6 +35,8 @@ class Alert(msgspec.Struct, omit_defaults=True, gc=False):
     source: dict[str, str | int]
     model: Literal["own", "shared"] = "own"
     """Published as "shared" when the entity was still warming up, and left out otherwise."""
+    record: Copy | None = None
+    """Left out without `output.include`."""
 
 
 class Incident(msgspec.Struct):

@@ -1,6 +1,6 @@
 """What flows into the engine: raw messages, the chosen fields, and batches of vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -11,6 +11,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Headers = Sequence[tuple[str, bytes | str | None]]
+Copy = dict[str, object]
+"""A record's fields that `output.include` names, by those names."""
 
 YEAR_1_S, YEAR_10000_S = -62_135_596_800, 253_402_300_800
 """The event times that a date can express, in seconds since 1970."""
@@ -50,6 +52,8 @@ class Batch:
     """Each record's entity; a record without one goes to the shared model."""
     categories: tuple[Sequence[str | None], ...] = ()
     """A column for each category field."""
+    copy: Callable[[Ints], list[Copy]] | None = None
+    """Reads the included fields of some rows; None without `output.include`."""
 
     def __len__(self) -> int:
         return len(self.values)

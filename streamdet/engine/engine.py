@@ -18,6 +18,7 @@ from streamdet.detection.runtime.layout import Shape
 from streamdet.detection.walk import walk
 from streamdet.engine.alerts import Narrator
 from streamdet.engine.incidents import IncidentLog
+from streamdet.engine.included import with_records
 from streamdet.engine.local_time import local_times
 from streamdet.errors import UsageError
 from streamdet.state import frame
@@ -133,7 +134,7 @@ class Engine:
             if len(findings):
                 rows = start + findings["row"]
                 told = self._narrator.alerts(batch, rows, scores[rows], findings)
-                alerts += told if explain else []
+                alerts += with_records(told, batch, rows) if explain else []
                 worst = told[-1]
             for event in events:
                 if incident := self._incidents.note(batch, end - 1, event, worst):

@@ -37,7 +37,8 @@ class Partition:
         self.origin = origin
         self.memory_bytes = memory_bytes
         fields = trained_fields(recipe.trained) if recipe.trained else None
-        self._decoder = Decoder(recipe.settings.input, fields, recipe.registry)
+        include = recipe.settings.output.include
+        self._decoder = Decoder(recipe.settings.input, fields, recipe.registry, include=include)
         self._engine: Engine | None = None
         self._held_payloads: dict[int, bytes] = {}
         self._saved: dict[str, bytes] = {}
@@ -55,15 +56,16 @@ class Partition:
             for name, part in parts.items()
             if name.startswith(_ENGINE)
         }
-        self._decoder = Decoder.restore(parts[_DECODER], recipe.settings.input, recipe.registry)
+        settings = recipe.settings
+        self._decoder = Decoder.restore(
+            parts[_DECODER], settings.input, recipe.registry, include=settings.output.include
+        )
         self._held_payloads = frame.unseal_struct(
             upgrade_payloads(parts[_PAYLOADS]), dict[int, bytes]
         )
         self._saved = {name: parts[name] for name in (_DECODER, _PAYLOADS)}
         if of_engine:
-            self._engine = Engine.restore(
-                of_engine, recipe.settings, origin, trained=recipe.trained
-            )
+            self._engine = Engine.restore(of_engine, settings, origin, trained=recipe.trained)
             if self._engine.fields != self._decoder.fields:
                 raise SnapshotError("the saved models and the saved choice have different fields")
         return self

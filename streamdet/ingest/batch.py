@@ -33,6 +33,8 @@ class Decoded:
     """Sentences to log."""
     extra: Column | None = None
     """The extra field's value in each record of the batch."""
+    rejected_extra: list[object] = field(default_factory=list)
+    """The same in the rejected records, as far as they could be read."""
 
 
 class BatchBuilder:

@@ -1,5 +1,6 @@
 """One partition's messages to records. The result never depends on where batches are cut."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from streamdet.ingest.formats.csv_reader import CsvReader
 from streamdet.ingest.formats.float_reader import FloatReader
 from streamdet.ingest.formats.json_reader import JsonReader
 from streamdet.ingest.formats.readers import Reader, Registry, RegistryReader
+from streamdet.ingest.included import Included
 from streamdet.ingest.layout import Layout
 from streamdet.ingest.refusals import Unusable
 from streamdet.ingest.shapes import spellings
@@ -49,6 +51,7 @@ class Decoder:
 
     `fields` replaces the automatic choice, and `extra` names a field to hand back unscored.
     `whole` is for a file, in which the order of a doubtful date can be looked up.
+    `include` names the fields that each batch can copy.
     """
 
     def __init__(
@@ -59,11 +62,13 @@ class Decoder:
         *,
         extra: str | None = None,
         whole: Whole | None = None,
+        include: Sequence[str] = (),
     ) -> None:
         self._settings = settings
         self._reader = reader_for(settings, registry)
         self._given = fields
         self._extra = extra
+        self._included = Included(include, self._reader) if include else None
         self.times = TimeReader(settings.dates, whole=whole)
         self._held: list[opening.Held] = []
         self._layout: Layout | None = None
@@ -91,7 +96,7 @@ class Decoder:
             return decoded
         if self._extraction is not None:
             self._extraction.read(messages, decoded)
-            return self._counted(decoded)
+            return self._completed(messages, decoded)
         held = list(self._held)
         for place in range(len(messages.values)):
             try:
@@ -116,9 +121,12 @@ class Decoder:
 
     def finish(self) -> Decoded:
         """At the end of a file or a sample, settle the fields on the few records that came."""
-        if not any(message.records for message in self._held):
-            return Decoded()
-        return self._settle(self._held, opening.release(self._held), Decoded())
+        decoded = Decoded()
+        if any(message.records for message in self._held):
+            self._settle(self._held, opening.release(self._held), decoded)
+        if self._included:
+            decoded.notices += self._included.doubts()
+        return decoded
 
     def _settle(self, sample: list[opening.Held], messages: Messages, decoded: Decoded) -> Decoded:
         layout = opening.settle(sample, self._reader, self.times, self._given, self._extra)
@@ -130,9 +138,11 @@ class Decoder:
         decoded.notices += layout.choice.description() + layout.choice.doubts()
         extraction.read(messages, decoded)
         self._held, self._layout, self._extraction = [], layout, extraction
-        return self._counted(decoded)
+        return self._completed(messages, decoded)
 
-    def _counted(self, decoded: Decoded) -> Decoded:
+    def _completed(self, messages: Messages, decoded: Decoded) -> Decoded:
+        if self._included:
+            self._included.offer(messages, decoded)
         records = len(decoded.batch) if decoded.batch else 0
         decoded.scored = max(records - self._counted_early, 0)
         self._counted_early -= records - decoded.scored
@@ -146,14 +156,19 @@ class Decoder:
 
     @classmethod
     def restore(
-        cls, state: bytes, settings: InputSettings, registry: Registry | None = None
+        cls,
+        state: bytes,
+        settings: InputSettings,
+        registry: Registry | None = None,
+        *,
+        include: Sequence[str] = (),
     ) -> Self:
         """Raises SnapshotError, or IncompatibleStateError if other fields would now be read."""
         saved, now = frame.unseal_struct(upgrade_decoder(state), _State), _plain(settings)
         is_sound = saved.layout is None or (saved.layout.is_sound() and not saved.held)
         if not is_sound or saved.settings.keys() != now.keys() or saved.given == Fields(()):
             raise SnapshotError("The saved choice of fields contradicts itself.")
-        decoder = cls(settings, saved.given, registry)
+        decoder = cls(settings, saved.given, registry, include=include)
         decoder.times.shown = saved.times
         decoder._held = saved.held
         decoder._counted_early = sum(message.records for message in saved.held)

@@ -127,6 +127,8 @@ class Extraction:
             bad = self._builder.refusals(values, strays, records)
             for row, why in bad.items():
                 reject(owners[row], indexes[row], why)
+            if extra := layout.choice.extra:
+                decoded.rejected_extra += [labels[extra][row] for row in bad]
             parts.append(rows.take(np.delete(np.arange(len(found)), list(bad))) if bad else rows)
         decoded.rejects += sorted(rejects, key=attrgetter("position", "index"))
         return found

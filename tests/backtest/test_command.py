@@ -10,6 +10,7 @@ from sklearn import metrics
 
 from streamdet import Detector
 from streamdet.core.outcomes import Incident
+from streamdet.offline.backtest.keys import DistinctKeys
 from streamdet.offline.backtest.summary import Summary
 
 KEYED = ("--key", "device", "--time", "time", "--label", "fault")
@@ -38,8 +39,7 @@ def test_alerts_scores_and_quality_are_those_of_the_detector(streamdet, fleet, t
         "key": "a",
         "label": "1",
     }
-    scored = ~np.isnan(expected.score)
-    roc_auc = metrics.roc_auc_score(fleet.labels[scored], expected.score[scored])
+    roc_auc = metrics.roc_auc_score(fleet.labels, np.nan_to_num(expected.score, nan=-1))
     assert f"ROC-AUC {roc_auc:.4f}" in ran.err
     assert f"recall {metrics.recall_score(fleet.labels, expected.outlier):.4f}" in ran.err
 
@@ -187,6 +187,34 @@ def test_a_key_that_never_recurs_is_pointed_out(streamdet, fleet):
     warning = "values had enough records for a model"
     assert f"4,000 {warning}" in streamdet("backtest", fleet.path, "--key", "time").err
     assert warning not in streamdet("backtest", fleet.path, "--key", "device").err
+
+
+def test_keys_are_counted_once_however_often_they_are_evicted(streamdet, tmp_path, monkeypatch):
+    monkeypatch.setenv("STREAMDET_STATE__MAX_MEMORY", "1MiB")
+    lines = (f"u{row % 3001},{row % 7}.5\n" for row in range(9000))
+    (tmp_path / "in.csv").write_text("user,v\n" + "".join(lines))
+    assert "key's 3,001 values" in streamdet("backtest", tmp_path / "in.csv", "--key", "user").err
+
+
+def test_keys_past_the_limit_are_estimated_in_bounded_memory():
+    keys = DistinctKeys(most=2**14)
+    for start in range(0, 300_000, 5000):
+        keys.add([None, *(f"user-{n}" for n in range(start, start + 10_000))])
+        assert keys.is_exact == (start + 10_000 <= 2**14)
+        assert keys.count() == pytest.approx(start + 10_000, rel=0 if keys.is_exact else 0.03)
+    assert sum(map(len, keys._hashes)) <= 2**14 + 1
+
+
+@pytest.mark.parametrize(("header", "line"), [("v,y\n", "%s,%d\n"), ("", '{"v":"%s","y":%d}\n')])
+def test_labelled_records_without_a_score_count_as_missed(streamdet, tmp_path, header, line):
+    rows = [(value, 0) for value in np.random.default_rng(0).normal(size=2000).round(3)]
+    rows[10:18] = [(value, 1) for value, _ in rows[10:18]]
+    rows[1000], rows[1500] = ("broken", 1), (50.5, 1)
+    (tmp_path / "in").write_text(header + "".join(line % row for row in rows))
+    told = streamdet("backtest", tmp_path / "in", "--label", "y").err
+    assert re.search(r"Flagged 1 of 10 labelled anomalies, and \d+ of 1,990 normal", told)
+    assert "with no score, including 9 anomalies." in told
+    assert "recall 0.1000" in told
 
 
 @pytest.mark.parametrize("version", ["1.4.2", "2.10.15", "1-4-2"])

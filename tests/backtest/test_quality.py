@@ -42,8 +42,16 @@ def test_a_long_stream_is_measured_closely_in_bounded_memory():
     assert sum(map(len, counted._scores)) < 100_000
 
 
-def test_warm_up_is_left_out_and_one_class_has_no_ranking():
-    quality = tally(np.array([np.nan, 0.5, 0.7]), np.array([True, False, False]), 1).result()
+def test_a_record_without_a_score_ranks_lowest_and_is_not_flagged():
+    scores, anomalous = np.array([np.nan, np.nan, 0, 2]), np.array([True, False, False, True])
+    quality = tally(scores, anomalous, 2).result()
+    assert (quality.records, quality.unscored, quality.unscored_anomalies) == (4, 2, 1)
+    assert (quality.recall, quality.precision) == (0.5, 1)
+    assert quality.roc_auc == metrics.roc_auc_score(anomalous, [-1, -1, 0, 2])
+
+
+def test_one_class_has_no_ranking():
+    quality = tally(np.array([0.5, 0.7]), np.array([False, False]), 1).result()
     assert (quality.records, quality.anomalies) == (2, 0)
     assert quality.roc_auc is quality.precision is quality.recall is None
 

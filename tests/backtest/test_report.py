@@ -59,6 +59,24 @@ def test_the_page_works_offline_and_shows_markup_as_text(browser, streamdet, mak
     assert f"0.01\t{looser.outlier.sum()}\t" in page.inner_text("#rates")
 
 
+def test_a_comparison_shows_each_settings_file_as_text(browser, streamdet, make_fleet, tmp_path):
+    fleet = make_fleet(devices=(KEY, "b"), header=f"time,{FIELD},temp,flow,fault")
+    plain, keyed, report = (tmp_path / name for name in ("<i>a.yaml", "b.yaml", "report.html"))
+    plain.write_text("{}")
+    keyed.write_text(f"input: {{key: '{FIELD}'}}\noutput: {{include: ['{FIELD}']}}")
+    flags = ("-c", plain, "-c", keyed, "--label", "fault", "--report", report)
+    names = [alert["settings"] for alert in streamdet("backtest", fleet.path, *flags).lines()]
+    page = browser.new_context(offline=True).new_page()
+    page.goto(report.as_uri())
+    table = page.inner_text("#comparison")
+    assert "<i>a.yaml\tb.yaml" in table
+    assert f"input.key\t-\t{FIELD}" in table
+    assert f"alerts\t{names.count(plain.name)}\t{names.count(keyed.name)}" in table
+    assert (page.locator("script").count(), page.locator("img").count()) == (0, 4)
+    page.locator("summary").nth(1).click()
+    assert f"{FIELD}: {KEY}" in page.inner_text("#alerts-2")
+
+
 def test_the_page_tells_incidents_bands_and_seasons(browser, streamdet, make_shops, tmp_path):
     path, report = make_shops(shops=("a", "b", KEY), latency=FIELD), tmp_path / "report.html"
     alerts = streamdet("backtest", path, "--key", "shop", "--report", report).lines()

@@ -137,6 +137,21 @@ def test_the_documented_acls_suffice_and_no_secret_gets_out(secure, tmp_path):
     Reset(settings).forget(rewind=True)
 
 
+def test_the_scores_topic_needs_the_same_acls_as_the_other_outputs(secure):
+    flags = {"kafka": secure.scram, "output.scores": True}
+    job = job_with(secure, DOCUMENTED)
+    job.run(flags)
+    assert len(job.output("scores")) == 1000
+
+    rows = [row for row in DOCUMENTED if row != ("Topic", "JOB.", "prefixed", "Write")]
+    roles = ("alerts", "incidents", "rejects", "state")
+    job = job_with(secure, rows + [("Topic", f"JOB.{role}", "literal", "Write") for role in roles])
+    with pytest.raises(StreamdetError, match=f"Write on the topic {job.topic}.scores"):
+        job.run(flags)
+    settings = job.settings(flags)
+    assert f"{job.topic}.scores" in " ".join(check_access(Cluster(settings), settings))
+
+
 def test_mutual_tls(secure):
     job = job_with(secure, DOCUMENTED, user="CN=client")
     assert job.run({"kafka": secure.mutual})("records_total") == 1001

@@ -1,6 +1,15 @@
 """`streamdet check`."""
 
-from streamdet.cli.commands.options import Brokers, Config, Key, Name, Time, Topic, settings_from
+from streamdet.cli.commands.options import (
+    Brokers,
+    Config,
+    Include,
+    Key,
+    Name,
+    Time,
+    Topic,
+    settings_from,
+)
 
 
 def check(
@@ -10,9 +19,10 @@ def check(
     name: Name = None,
     key: Key = None,
     time: Time = None,
+    include: Include = None,
 ) -> None:
     """Test the settings, access and a sample of the topic. Changes nothing."""
-    settings = settings_from(config, brokers, topic, name, key=key, time=time)
+    settings = settings_from(config, brokers, topic, name, include=include, key=key, time=time)
 
     from streamdet.offline.check.run import run_check
 

@@ -33,6 +33,9 @@ Time = Annotated[
     str | None, field("The field with the event time, or none; by default, an evident one.")
 ]
 Ignore = Annotated[list[str] | None, field("Leave this field out. Repeat it, or use commas.")]
+Include = Annotated[
+    list[str] | None, field("Copy this field into each alert. Repeat it, or use commas.")
+]
 _DOUBT_PANEL = "Where a file is ambiguous"
 Decimal = Annotated[
     Literal["point", "comma"] | None,
@@ -53,12 +56,16 @@ def settings_from(
     topic: str | None = None,
     name: str | None = None,
     ignore: list[str] | None = None,
+    include: list[str] | None = None,
     **of_input: str | None,
 ) -> "Settings":
     """The settings that the shared options give."""
     from streamdet.config.load import load_settings
 
-    ignored = ignore and [name.strip() for names in ignore for name in names.split(",")]
-    section = {"topic": topic, "ignore": ignored or None, **of_input}
+    section = {"topic": topic, "ignore": _names(ignore), **of_input}
     flags = {"kafka": {"bootstrap.servers": brokers}, "name": name, "input": section}
-    return load_settings(config, flags)
+    return load_settings(config, flags | {"output.include": _names(include)})
+
+
+def _names(options: list[str] | None) -> list[str] | None:
+    return [name.strip() for names in options or () for name in names.split(",")] or None

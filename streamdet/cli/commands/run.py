@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from streamdet.cli.commands.options import Brokers, Config, Key, Name, Time, Topic, settings_from
+from streamdet.cli.commands.options import (
+    Brokers,
+    Config,
+    Include,
+    Key,
+    Name,
+    Time,
+    Topic,
+    settings_from,
+)
 
 
 def run(
@@ -15,13 +24,14 @@ def run(
     name: Name = None,
     key: Key = None,
     time: Time = None,
+    include: Include = None,
     exit_at_end: Annotated[
         bool,
         typer.Option("--exit-at-end", help="Stop at the end of the topic as it was at the start."),
     ] = False,
 ) -> None:
     """Score a topic's records, and publish the outliers to the topic NAME.alerts."""
-    settings = settings_from(config, brokers, topic, name, key=key, time=time)
+    settings = settings_from(config, brokers, topic, name, include=include, key=key, time=time)
 
     from streamdet.kafka.worker.worker import Worker
     from streamdet.service.logs import start_logging

@@ -57,6 +57,7 @@ class Chunk:
     ) -> None:
         self.rejects, self.skipped, self.notices = decoded.rejects, decoded.skipped, decoded.notices
         self.origin, self.progress = origin, progress
+        self.rejected_labels = Labels.of(decoded.rejected_extra) if decoded.rejected_extra else None
         self.records: Scorable | None = None
         if choice and decoded.batch:
             labels = None if decoded.extra is None else Labels.of(decoded.extra)

@@ -1,6 +1,6 @@
 """Chooses among a table's columns, and hands them to the batch builder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from streamdet.ingest.bookkeeping import LeftOut
 from streamdet.ingest.choice import OPENING_RECORDS, awaited_entity, choose_fields, is_long_enough
 from streamdet.ingest.files import cells
 from streamdet.ingest.files.chunks import Chunk
+from streamdet.ingest.files.included import IncludedColumns
 from streamdet.ingest.files.numbers import POINT, NumberReader, holds_numbers, looks_like_number
 from streamdet.ingest.files.source import Source
 from streamdet.ingest.files.tables import Rows, Table
@@ -78,7 +79,8 @@ class Columns:
         numbers = reader.read({name: column})[name][0]
         return cells.serial_seconds(numbers) if self.are_serial_dates else numbers
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self, include: Sequence[str] = ()) -> Iterator[Chunk]:
+        included = IncludedColumns(include, self._table) if include else None
         choice, builder = self.choice, BatchBuilder(self.choice, self.times)
         notices, told = choice.description(), 0
         if self.are_serial_dates:
@@ -91,6 +93,8 @@ class Columns:
                 builder.changes.appeared(rows.positions[0], late)
                 rare = [name for name in rare if name not in late]
             self._read(rows, builder, decoded)
+            if included and decoded.batch:
+                decoded.batch.copy = included.copier(rows, decoded.batch.positions)
             yield Chunk(decoded, choice, None, self.progress(rows))
 
     def _read(self, rows: Rows, builder: BatchBuilder, decoded: Decoded) -> None:
@@ -102,6 +106,8 @@ class Columns:
         if bad := builder.refusals(values, strays):
             decoded.rejects += (why.at(int(positions[row])) for row, why in bad.items())
             decoded.rejects.sort(key=lambda reject: reject.position)
+            if extra := self.choice.extra:
+                decoded.rejected_extra += cells.names(labels[extra].take(list(bad))).texts()
             kept = np.delete(np.arange(len(values)), list(bad))
             values, positions = values[kept], positions[kept]
             labels = {name: column.take(kept) for name, column in labels.items()}

@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -39,7 +39,11 @@ def json_messages(source: Source) -> Iterator[Messages]:
 
 
 def json_decoder(
-    source: Source, settings: InputSettings, fields: Fields | None = None, label: str | None = None
+    source: Source,
+    settings: InputSettings,
+    fields: Fields | None = None,
+    label: str | None = None,
+    include: Sequence[str] = (),
 ) -> Decoder:
     """The worker's decoder, with the whole file in which to look up the order of its dates."""
 
@@ -49,7 +53,7 @@ def json_decoder(
                 record.cells.get(name) for *_, record in JsonReader(settings).records(messages)
             )
 
-    return Decoder(settings, fields, extra=label, whole=whole)
+    return Decoder(settings, fields, extra=label, whole=whole, include=include)
 
 
 def _records(lines: list[bytes]) -> list[bytes]:

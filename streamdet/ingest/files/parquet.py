@@ -31,7 +31,9 @@ def parquet_table(source: Source) -> Table:
         start = 0
         with source.explained(pa.ArrowException):
             for batch in file.iter_batches(batch_rows, use_threads=False):
-                yield Rows(_columns(batch, list_lengths), np.arange(start, start + len(batch)))
+                positions = np.arange(start, start + len(batch))
+                nested = dict(zip(batch.schema.names, batch.columns, strict=True))
+                yield Rows(_columns(batch, list_lengths), positions, nested=nested)
                 start += len(batch)
 
     return Table(names, read, file.metadata.num_rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from streamdet.config.input import MAX_FIELDS, InputSettings
@@ -25,20 +26,23 @@ def read_file(
     label: str | None = None,
     fields: Fields | None = None,
     decimal: str | None = None,
+    include: Sequence[str] = (),
 ) -> Iterator[Chunk]:
     """`-` is standard input. Raises UsageError if the file cannot be read.
 
     `label` names a field that is handed back and never scored; in an `.npz` file it is `y` unless
     named. `fields` replaces the automatic choice. `decimal` is "point" or "comma".
+    `include` names the fields that each batch can copy.
     """
     settings = for_a_file(settings)
     with ExitStack() as stack:
         source = Source(path, stack)
         if table := open_table(source, settings.columns):
-            yield from Columns(source, table, settings, decimal, label, fields).chunks()
+            yield from Columns(source, table, settings, decimal, label, fields).chunks(include)
             return
         batches = ((None, batch, source.progress()) for batch in json_messages(source))
-        for chunk in message_chunks(batches, lambda: json_decoder(source, settings, fields, label)):
+        new_decoder = partial(json_decoder, source, settings, fields, label, include)
+        for chunk in message_chunks(batches, new_decoder):
             yield chunk
             if chunk.records:
                 source.stop_rewinding()

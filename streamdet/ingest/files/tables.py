@@ -16,6 +16,8 @@ class Rows:
     positions: Ints
     """Each row's number, counting data rows from 0, rejected ones included."""
     rejects: list[Reject] = field(default_factory=list)
+    nested: dict[str, pa.Array] | None = None
+    """The columns as the file has them, if `columns` are their leaves."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from streamdet.kafka.client.clients import (
     job_name,
 )
 from streamdet.kafka.client.group import count_workers
-from streamdet.kafka.client.topics import OUTPUTS, STATE, JobTopics
+from streamdet.kafka.client.topics import STATE, JobTopics
 
 
 def check_access(cluster: Cluster, settings: Settings) -> list[str]:
@@ -49,7 +49,7 @@ def require_topic_access(cluster: Cluster, topic: str, topics: JobTopics) -> Non
 
 def _needs(topic: str, topics: JobTopics) -> dict[str, list[AclOperation]]:
     read, write = AclOperation.READ, AclOperation.WRITE
-    outputs = {topics[role]: [write] for role in OUTPUTS}
+    outputs = {topics[role]: [write] for role in topics.outputs}
     return {topic: [read], **outputs, topics[STATE]: [read, write]}
 
 

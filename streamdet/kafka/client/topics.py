@@ -20,6 +20,7 @@ from streamdet.kafka.client.clients import REQUEST_TIMEOUT_S, Cluster, input_top
 log = logging.getLogger(__name__)
 
 OUTPUTS = ("alerts", "incidents", "rejects")
+SCORES = "scores"
 STATE = "state"
 _CLIENT_MESSAGE_BYTES = 1_000_000
 _NO_TOPIC_ID = "AAAAAAAAAAAAAAAAAAAAAA"
@@ -85,7 +86,8 @@ class JobTopics:
     def __init__(self, cluster: Cluster, settings: Settings) -> None:
         self._cluster = cluster
         self._settings = settings
-        self.names = {role: f"{job_name(settings)}.{role}" for role in (*OUTPUTS, STATE)}
+        self.outputs = (*OUTPUTS, SCORES) if settings.output.scores else OUTPUTS
+        self.names = {role: f"{job_name(settings)}.{role}" for role in (*self.outputs, STATE)}
         self.partitions: dict[str, int] = {}
         self.message_bytes = int(settings.kafka.get("message.max.bytes", _CLIENT_MESSAGE_BYTES))
         """The largest batch that both the client and the state topic take."""

@@ -15,7 +15,7 @@ from streamdet.kafka.client.clients import Cluster, is_denied, job_name
 from streamdet.kafka.client.group import Group
 from streamdet.kafka.client.hangs import close_within, finishes_within
 from streamdet.kafka.client.stamp import Commit
-from streamdet.kafka.client.topics import STATE, JobTopics
+from streamdet.kafka.client.topics import SCORES, STATE, JobTopics
 from streamdet.kafka.worker.task import PartitionTask
 
 # A dead worker's open transaction holds up readers this long; the client's own default is 60 s.
@@ -167,6 +167,11 @@ class Publisher:
                 partition = task.partition % self._topics.partitions[role]
                 for message in messages:
                     yield topic, partition, getattr(message, "key", None), encode(message)
+            if pending.score_messages:
+                topic = self._topics[SCORES]
+                partition = task.partition % self._topics.partitions[SCORES]
+                for key, value in pending.score_messages:
+                    yield topic, partition, key, value
 
     def _snapshots(self, tasks: Sequence[PartitionTask]) -> Iterator[Record]:
         for task in tasks:

@@ -4,6 +4,7 @@ import logging
 import time
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from itertools import repeat
 
 import msgspec
 import numpy as np
@@ -13,6 +14,7 @@ from streamdet.config.job import Settings
 from streamdet.core.outcomes import Alert, Incident
 from streamdet.core.records import Floats, Reject
 from streamdet.engine.partition import Partition
+from streamdet.engine.scores import score_lines
 from streamdet.kafka.client.columns import offset_of, to_columns
 from streamdet.kafka.client.stamp import Commit, Stamp, Tally
 from streamdet.kafka.worker import events
@@ -34,6 +36,8 @@ class Pending:
     rejects: list[events.Rejection] = field(default_factory=list)
     state: list[Entry] = field(default_factory=list)
     scores: list[Floats] = field(default_factory=list)
+    score_messages: list[tuple[str | None, bytes]] = field(default_factory=list)
+    """The keys and values for `JOB.scores`."""
     scored: int = 0
     skipped: int = 0
     evictions: int = 0
@@ -46,7 +50,8 @@ class Pending:
 
     @property
     def outputs(self) -> int:
-        return len(self.alerts) + len(self.incidents) + len(self.rejects)
+        findings = len(self.alerts) + len(self.incidents) + len(self.rejects)
+        return findings + len(self.score_messages)
 
 
 @dataclass(slots=True)
@@ -203,6 +208,9 @@ class PartitionTask:
                 self.pending.alerts += outcome.alerts
                 self.pending.incidents += outcome.incidents
                 self.pending.scores.append(outcome.score)
+            if outcome and (batch := decoded.batch) and self._settings.output.scores:
+                lines = score_lines(batch, outcome, self._models.origin).splitlines()
+                self.pending.score_messages += zip(batch.keys or repeat(None), lines, strict=False)
         else:
             self.census = self._models.census()
         self.pass_to(int(messages.offsets[-1]) + 1)

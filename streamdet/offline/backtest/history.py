@@ -13,28 +13,31 @@ from streamdet.kafka.client.clients import Cluster, input_topic
 from streamdet.kafka.client.history import history_spans, read_spans
 
 
-def read_history(
-    settings: Settings, since: str | None, label: str | None, fields: Fields | None
-) -> tuple[int, Iterator[Chunk]]:
-    """The topic's number of partitions, and its records."""
-    try:
-        since_s = None if since is None else parse_duration_s(since)
-    except ValueError as error:
-        raise UsageError(f"--since: {error}") from None
-    cluster, topic = Cluster(settings), input_topic(settings)
-    registry = open_registry(settings.input)
-    spans = history_spans(cluster, topic, since_s)
-    if not (total := sum(map(len, spans.values()))):
-        cure = "ask for a longer history with --since" if since else "send it some first"
-        raise UsageError(f"The topic {topic} has no records to read; {cure}.")
+class History:
+    """Its offsets are fixed as it is made, so that every reading meets the same messages."""
 
-    def batches() -> Iterator[tuple[Origin, Messages, float]]:
+    def __init__(self, settings: Settings, since: str | None) -> None:
+        try:
+            since_s = None if since is None else parse_duration_s(since)
+        except ValueError as error:
+            raise UsageError(f"--since: {error}") from None
+        self._cluster, self._topic = Cluster(settings), input_topic(settings)
+        self._spans = history_spans(self._cluster, self._topic, since_s)
+        self.partitions = len(self._spans)
+        self._total = sum(map(len, self._spans.values()))
+        if not self._total:
+            cure = "ask for a longer history with --since" if since else "send it some first"
+            raise UsageError(f"The topic {self._topic} has no records to read; {cure}.")
+
+    def read(self, settings: Settings, label: str | None, fields: Fields | None) -> Iterator[Chunk]:
+        registry, include = open_registry(settings.input), settings.output.include
+        return message_chunks(
+            self._batches(settings),
+            lambda: Decoder(settings.input, fields, registry, extra=label, include=include),
+        )
+
+    def _batches(self, settings: Settings) -> Iterator[tuple[Origin, Messages, float]]:
         done = 0
-        for partition, messages in read_spans(cluster, settings, spans):
+        for partition, messages in read_spans(self._cluster, settings, self._spans):
             done += len(messages.values)
-            yield Origin(topic, partition), messages, min(done / total, 1)
-
-    chunks = message_chunks(
-        batches(), lambda: Decoder(settings.input, fields, registry, extra=label)
-    )
-    return len(spans), chunks
+            yield Origin(self._topic, partition), messages, min(done / self._total, 1)

@@ -14,7 +14,7 @@ _MANTISSA_BITS = 52
 
 @dataclass(frozen=True, slots=True)
 class Quality:
-    """Over the labelled records that have a score. A figure is None where it is undefined."""
+    """Over all labelled records. A figure is None where it is undefined."""
 
     records: int
     anomalies: int
@@ -22,6 +22,9 @@ class Quality:
     caught: int
     roc_auc: float | None
     average_precision: float | None
+    unscored: int
+    """These count as not flagged, and rank below every score."""
+    unscored_anomalies: int
 
     @property
     def precision(self) -> float | None:
@@ -39,14 +42,17 @@ class QualityTally:
         self._scores: list[Floats] = [np.empty(0)]
         self._counts: list[Floats] = [np.empty((0, 2))]
         self._unmerged = self._flagged = self._caught = 0
+        self._unscored = self._unscored_anomalies = 0
         self._is_coarse = False
 
     def add(self, score: Floats, outlier: Bools, anomalous: Bools) -> None:
-        scored = ~np.isnan(score)
+        unscored = np.isnan(score)
+        self._unscored += int(unscored.sum())
+        self._unscored_anomalies += int((unscored & anomalous).sum())
         self._flagged += int(outlier.sum())
         self._caught += int((outlier & anomalous).sum())
-        self._scores.append(score[scored])
-        self._counts.append(np.column_stack([~anomalous, anomalous])[scored].astype(float))
+        self._scores.append(np.where(unscored, -np.inf, score))
+        self._counts.append(np.column_stack([~anomalous, anomalous]).astype(float))
         self._unmerged += len(score)
         if self._unmerged > EXACT_SCORES:
             self._merge()
@@ -62,9 +68,15 @@ class QualityTally:
             roc_auc = float((normal * (caught - anomalous / 2)).sum() / (normals * anomalies))
             precision = caught / (caught + false_alarms)
             average_precision = float((precision * anomalous).sum() / anomalies)
-        records = int(normals + anomalies)
         return Quality(
-            records, int(anomalies), self._flagged, self._caught, roc_auc, average_precision
+            int(normals + anomalies),
+            int(anomalies),
+            self._flagged,
+            self._caught,
+            roc_auc,
+            average_precision,
+            self._unscored,
+            self._unscored_anomalies,
         )
 
     def _merge(self) -> None:

@@ -1,24 +1,29 @@
 """A backtest from its first record to its last line of output."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from streamdet.core.storage import replacing
-from streamdet.errors import UsageError
-from streamdet.ingest.files.chunks import Chunk
+from streamdet.errors import UsageError, blaming
 from streamdet.offline.backtest import wording
-from streamdet.offline.backtest.replay import Job, Replay
+from streamdet.offline.backtest.comparison import Result, compare
+from streamdet.offline.backtest.replay import Replay
 from streamdet.offline.backtest.report.evidence import Evidence
-from streamdet.offline.backtest.scores import ScoresFile
+from streamdet.offline.backtest.scores import ScoreLines, ScoresFile, is_json, with_settings
 from streamdet.offline.backtest.summary import Summary
+from streamdet.offline.backtest.trials import Trial
 from streamdet.service.progress import Meter
 from streamdet.service.terminal import printable, ready_kernels
+
+if TYPE_CHECKING:
+    from streamdet.offline.backtest.report.page import Page
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,46 +37,71 @@ class Request:
     report: Path | None = None
 
 
-def run_backtest(job: Job, chunks: Iterable[Chunk], request: Request) -> None:
-    replay, summary = Replay(job), Summary(request.normal_labels)
-    is_piped = not sys.stdout.isatty()
+def run_backtest(trials: Sequence[Trial], request: Request) -> None:
+    """Several trials run one after another, so that only one's models are in memory."""
+    publishes = any(trial.job.settings.output.scores for trial in trials)
     with ExitStack() as stack:
-        sheet = request.scores and stack.enter_context(replacing(request.scores))
-        scores = ScoresFile(sheet) if sheet else None
-        page = request.report and stack.enter_context(replacing(request.report))
-        evidence = Evidence(job, summary.truth) if page else None
-        chunks = iter(chunks)
-        first = list(islice(chunks, 1))  # A file that cannot be read should not wait for a compile.
-        ready_kernels()
-        with Meter("Scoring") as meter:
-            for chunk in chain(first, chunks):
-                meter.tell(chunk.notices)
-                summary.add_unscored(chunk)
-                if records := chunk.records:
-                    outcome = replay.process(records)
-                    summary.add(records, outcome)
-                    if scores:
-                        scores.add(records, outcome)
-                    if evidence:
-                        evidence.add(records, outcome)
-                    if is_piped:
-                        _print_lines(outcome.incidents if request.incidents else outcome.alerts)
-                meter.advance(len(records.batch) if records else 0, chunk.progress)
-        _require_records(summary, request.input_name)
-        for engine in replay.engines.values() if job.settings.input.key else ():
-            summary.add_entities(engine.census())
-        if page and evidence:
-            from streamdet.offline.backtest.report.page import render_page  # Imports matplotlib.
+        scores = page = None
+        if request.scores:
+            kind = ScoreLines if is_json(request.scores, publishes) else ScoresFile
+            scores = kind(stack.enter_context(replacing(request.scores)))
+        if report := request.report and stack.enter_context(replacing(request.report)):
+            from streamdet.offline.backtest.report.page import Page  # Imports matplotlib.
 
-            page.write(
-                render_page(request.input_name, replay, summary, evidence).encode(errors="replace")
-            )
-    _print_results(summary, request, is_piped)
+            page = Page(request.input_name, is_comparison=len(trials) > 1)
+        results = []
+        for trial in trials:
+            with blaming(trial.name):
+                results.append(_run(trial, request, scores, page))
+        if report and page:
+            report.write(page.render(results).encode(errors="replace"))
+    lines = _show_one(results[0].summary, request) if len(results) == 1 else _show_all(results)
+    if publishes and not request.scores:
+        lines.append("For the records that output.scores would publish, add --scores OUT.jsonl.")
+    lines += [f"Wrote {path}." for path in (request.scores, request.report) if path]
+    for line in lines:
+        print(printable(line), file=sys.stdout if sys.stdout.isatty() else sys.stderr)
 
 
-def _print_lines(findings: Sequence[msgspec.Struct]) -> None:
+def _run(
+    trial: Trial, request: Request, scores: ScoresFile | ScoreLines | None, page: "Page | None"
+) -> Result:
+    job, name, is_piped = trial.job, trial.name, not sys.stdout.isatty()
+    replay, summary = Replay(job), Summary(request.normal_labels)
+    result = Result(name or "", job.settings, summary)
+    evidence = Evidence(job, summary.truth) if page else None
+    chunks = iter(trial.chunks)
+    first = list(islice(chunks, 1))  # A file that cannot be read should not wait for a compile.
+    ready_kernels()
+    with Meter("Scoring") as meter:
+        meter.tell([f"With {name}:"] if name else [])
+        for chunk in chain(first, chunks):
+            meter.tell(f"  {notice}" if name else notice for notice in chunk.notices)
+            summary.add_unscored(chunk)
+            if records := chunk.records:
+                outcome = replay.process(records)
+                summary.add(records, outcome)
+                if name:
+                    result.flagged.add(records, outcome)
+                if scores:
+                    scores.add(records, outcome, name)
+                if evidence:
+                    evidence.add(records, outcome)
+                if is_piped:
+                    _print_lines(outcome.incidents if request.incidents else outcome.alerts, name)
+            meter.advance(len(records.batch) if records else 0, chunk.progress)
+    _require_records(summary, request.input_name)
+    for engine in replay.engines.values() if job.settings.input.key else ():
+        summary.add_entities(engine.census())
+    if page and evidence:
+        page.add(replay, summary, evidence)
+    return result
+
+
+def _print_lines(findings: Sequence[msgspec.Struct], settings_name: str | None) -> None:
     if findings:
-        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(findings))
+        lines = msgspec.json.Encoder().encode_lines(findings)
+        sys.stdout.buffer.write(with_settings(lines, settings_name))
         sys.stdout.buffer.flush()
 
 
@@ -85,8 +115,9 @@ def _require_records(summary: Summary, input_name: str) -> None:
     )
 
 
-def _print_results(summary: Summary, request: Request, is_piped: bool) -> None:
-    if not is_piped:
+def _show_one(summary: Summary, request: Request) -> list[str]:
+    """Draws the table, and gives the lines that follow it."""
+    if sys.stdout.isatty():
         from streamdet.offline.backtest import screen  # Imports rich.
 
         screen.show(
@@ -95,6 +126,12 @@ def _print_results(summary: Summary, request: Request, is_piped: bool) -> None:
     lines = wording.closing_lines(summary)
     if not request.incidents and summary.incidents_opened > summary.opened["outliers"]:
         lines.insert(1, "Stuck fields and silent entities raise no alerts; --incidents lists them.")
-    lines += [f"Wrote {path}." for path in (request.scores, request.report) if path]
-    for line in lines:
-        print(printable(line), file=sys.stderr if is_piped else sys.stdout)
+    return lines
+
+
+def _show_all(results: Sequence[Result]) -> list[str]:
+    from streamdet.offline.backtest import screen
+
+    table = screen.comparison_table([result.name for result in results], compare(results))
+    screen.show(table, stderr=not sys.stdout.isatty())
+    return [f"{r.name}: {line.strip()}" for r in results for line in wording.cautions(r.summary)]

@@ -1,11 +1,14 @@
 """A backtest's results as tables on a terminal."""
 
+from collections.abc import Mapping, Sequence
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from streamdet.offline.backtest import wording
+from streamdet.offline.backtest.comparison import Cells
 from streamdet.offline.backtest.summary import Summary
 from streamdet.service.terminal import printable
 
@@ -26,6 +29,7 @@ def alert_table(summary: Summary) -> Table | None:
         "Key": [alert.key or "" for alert in alerts],
         "Score": [wording.score_text(alert.score) for alert in alerts],
         "Why": [alert.summary for alert in alerts],
+        "Record": ["; ".join(wording.included(alert)) for alert in alerts],
     }
     return _table(title, columns)
 
@@ -58,13 +62,25 @@ def incident_table(summary: Summary) -> Table | None:
     return _table(title, columns)
 
 
-def show(table: Table | None) -> None:
+def comparison_table(names: Sequence[str], groups: Mapping[str, Cells]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table.add_column(overflow="fold")
+    for name in names:
+        table.add_column(Text(printable(name), "cyan"), justify="right", overflow="fold")
+    for heading, rows in groups.items():
+        table.add_row(Text(heading, "bold"))
+        for row, cells in rows.items():
+            table.add_row(*(Text(printable(cell)) for cell in (f"  {row}", *cells)))
+    return table
+
+
+def show(table: Table | None, *, stderr: bool = False) -> None:
     if table:
-        Console().print("", table, "")
+        Console(stderr=stderr).print("", table, "")
 
 
 def _table(title: str, columns: dict[str, list[str]]) -> Table:
-    """Empty columns are left out, and only the last one wraps."""
+    """Empty columns are left out, and only keys and sentences wrap."""
     shown = {name: cells for name, cells in columns.items() if any(cells)}
     table = Table(
         title=title,
@@ -76,7 +92,7 @@ def _table(title: str, columns: dict[str, list[str]]) -> Table:
     )
     for name in shown:
         is_number = name in ("Row", "Offset", "Score", "Lasted", "Records", "Peak")
-        wraps = name in ("Why", "Key")
+        wraps = name in ("Why", "Key", "Record")
         table.add_column(
             name,
             justify="right" if is_number else "left",

@@ -10,8 +10,9 @@ from typing import get_args
 import numpy as np
 
 from streamdet.core.outcomes import Alert, Census, Incident, IncidentType, Outcome
-from streamdet.core.records import Origin, Reject
-from streamdet.ingest.files.chunks import Chunk, Scorable
+from streamdet.core.records import Bools, Floats, Origin, Reject
+from streamdet.ingest.files.chunks import Chunk, Labels, Scorable
+from streamdet.offline.backtest.keys import DistinctKeys
 from streamdet.offline.backtest.quality import Quality, QualityTally
 from streamdet.offline.backtest.truth import Truth
 
@@ -26,8 +27,7 @@ class Summary:
         self.scored = self.warming = self.outliers = self.skipped = 0
         self.opened: dict[IncidentType, int] = dict.fromkeys(get_args(IncidentType), 0)
         """The count of incidents, by type."""
-        self.entities = 0
-        """The entities met, counted again after an eviction; 0 without a key."""
+        self.keys = DistinctKeys()
         self.ready_entities = 0
         self.rejected: Counter[str] = Counter()
         """By kind."""
@@ -50,6 +50,9 @@ class Summary:
         self.rejected.update(reject.kind for reject in chunk.rejects)
         room = FIRST_REJECTS - len(self.first_rejects)
         self.first_rejects += [(chunk.origin, reject) for reject in chunk.rejects[:room]]
+        if labels := chunk.rejected_labels:
+            count = len(labels.codes)
+            self._add_labels(labels, np.full(count, np.nan), np.zeros(count, np.bool_))
 
     def add(self, records: Scorable, outcome: Outcome) -> None:
         self.scored += len(records.batch)
@@ -57,13 +60,11 @@ class Summary:
         self.outliers += int(outcome.outlier.sum())
         self.top_alerts = _top(self.top_alerts + outcome.alerts)
         self._add_incidents(outcome.incidents)
+        self.keys.add(records.batch.keys or ())
         if records.labels is not None:
-            known, anomalous = self.truth.judge(records.labels)
-            self._quality = self._quality or QualityTally()
-            self._quality.add(outcome.score[known], outcome.outlier[known], anomalous[known])
+            self._add_labels(records.labels, outcome.score, outcome.outlier)
 
     def add_entities(self, census: Census) -> None:
-        self.entities += census.warming + census.ready + census.evictions
         self.ready_entities += census.ready
 
     def quality(self) -> Quality | None:
@@ -76,6 +77,11 @@ class Summary:
         turns = zip_longest(*([i.id for i in ranked if i.type == kind] for kind in self.opened))
         kept = set([name for name in chain.from_iterable(turns) if name][:count])
         return [incident for incident in incidents if incident.id in kept]
+
+    def _add_labels(self, labels: Labels, score: Floats, outlier: Bools) -> None:
+        known, anomalous = self.truth.judge(labels)
+        self._quality = self._quality or QualityTally()
+        self._quality.add(score[known], outlier[known], anomalous[known])
 
     def _add_incidents(self, incidents: list[Incident]) -> None:
         for incident in incidents:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import msgspec
 import numpy as np
 
 from streamdet.core.outcomes import Alert, Incident, Reason
@@ -9,6 +10,7 @@ from streamdet.core.wording import counted
 from streamdet.offline.backtest.quality import Quality
 from streamdet.offline.backtest.summary import Summary, duration_s
 
+_SHOWN_CHARS = 80
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -101,16 +103,36 @@ def quality_figures(quality: Quality) -> dict[str, str]:
 
 def quality_remark(quality: Quality) -> str:
     if not quality.records:
-        return "No scored record has a label."
+        return "No record has a label."
     if quality.anomalies == quality.records:
         return "No label means normal; name the one that does with --normal."
     if not quality.anomalies:
-        return "No scored record is labelled as an anomaly."
-    return (
+        return "No record is labelled as an anomaly."
+    remark = (
         f"Flagged {quality.caught:,} of {quality.anomalies:,} labelled anomalies, and "
         f"{quality.flagged - quality.caught:,} of {quality.records - quality.anomalies:,} normal "
         "records."
     )
+    if quality.unscored:
+        remark += (
+            f" Counted as not flagged: {counted(quality.unscored, 'labelled record')} with no "
+            f"score, including {counted(quality.unscored_anomalies, 'anomaly', 'anomalies')}."
+        )
+    return remark
+
+
+def key_count(summary: Summary) -> str:
+    count = summary.keys.count()
+    return f"{count:,}" if summary.keys.is_exact else f"about {round(count, -3):,}"
+
+
+def included(alert: Alert) -> list[str]:
+    """The start of each value in the alert's `record`, after its name."""
+    phrases = []
+    for name, value in (alert.record or {}).items():
+        text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        phrases.append(f"{name}: {text[:_SHOWN_CHARS]}{'…' * (len(text) > _SHOWN_CHARS)}")
+    return phrases
 
 
 def closing_lines(summary: Summary) -> list[str]:
@@ -122,11 +144,22 @@ def closing_lines(summary: Summary) -> list[str]:
         f"up): {counted(summary.outliers, 'alert')}{share}, "
         f"{counted(summary.incidents_opened, 'incident')}{kinds}."
     ]
-    if not judged:
+    lines += cautions(summary)
+    if quality := summary.quality():
+        figures = quality_figures(quality)
+        lines.append(quality_remark(quality))
+        lines.append(", ".join(f"{name} {value}" for name, value in figures.items()))
+    return lines
+
+
+def cautions(summary: Summary) -> list[str]:
+    """What may be wrong with the input or the settings."""
+    lines = []
+    if summary.scored == summary.warming:
         lines.append("There were too few records to finish warming up, so none was judged.")
-    if summary.entities > 1 and not summary.ready_entities:
+    if summary.keys.count() > 1 and not summary.ready_entities:
         lines.append(
-            f"None of the key's {summary.entities:,} values had enough records for a model of its "
+            f"None of the key's {key_count(summary)} values had enough records for a model of its "
             "own. The key should name a device or the like, and not a record."
         )
     if summary.skipped:
@@ -137,8 +170,4 @@ def closing_lines(summary: Summary) -> list[str]:
     for origin, reject in summary.first_rejects:
         where = f"partition {origin.partition}, offset" if origin else "row"
         lines.append(f"  {where} {reject.position}: {reject.reason}")
-    if quality := summary.quality():
-        figures = quality_figures(quality)
-        lines.append(quality_remark(quality))
-        lines.append(", ".join(f"{name} {value}" for name, value in figures.items()))
     return lines

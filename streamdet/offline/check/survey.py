@@ -1,6 +1,7 @@
 """Puts a sample of a topic through the worker's own decoder."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from streamdet.config.input import InputSettings
@@ -43,10 +44,11 @@ def survey(
     settings: InputSettings,
     registry: Registry | None = None,
     fields: Fields | None = None,
+    include: Sequence[str] = (),
 ) -> Survey:
     """Raises what the worker would: UsageError for wrong settings, or RegistryUnavailable."""
     found = Survey(messages=sum(len(messages.values) for _, messages in sample))
-    decoders = {partition: Decoder(settings, fields, registry) for partition, _ in sample}
+    decoders = {p: Decoder(settings, fields, registry, include=include) for p, _ in sample}
     for partition, messages in sample:
         found.add(decoders[partition].decode(messages))
     for partition, decoder in sorted(decoders.items()):

@@ -1,0 +1,80 @@
+"""The runs of one backtest: the same input under each settings file."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamdet.config.job import Settings
+from streamdet.errors import UsageError, blaming
+from streamdet.ingest.files.chunks import Chunk
+from streamdet.ingest.files.reading import read_file
+from streamdet.offline.backtest.replay import Job, read_model
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    name: str | None
+    """Its settings file, if there are several."""
+    job: Job
+    chunks: Iterable[Chunk]
+
+
+def file_trials(
+    file: str,
+    variants: Mapping[str | None, Settings],
+    label: str | None,
+    decimal: str | None,
+    stack: ExitStack,
+) -> list[Trial]:
+    """Each reads the file for itself, since the settings say how. `stack` holds a pipe's copy."""
+    if len(variants) > 1:
+        file = _rereadable(file, stack)
+    trials = []
+    for name, settings in variants.items():
+        with blaming(name):
+            trained, fields = read_model(settings)
+        include = settings.output.include
+        chunks = read_file(
+            file, settings.input, label=label, fields=fields, decimal=decimal, include=include
+        )
+        trials.append(Trial(name, Job(settings, trained), chunks))
+    return trials
+
+
+def topic_trials(
+    variants: Mapping[str | None, Settings], label: str | None, since: str | None
+) -> list[Trial]:
+    from streamdet.offline.backtest.history import History  # Imports the Kafka client.
+
+    if len({(s.kafka.get("bootstrap.servers"), s.input.topic) for s in variants.values()}) > 1:
+        raise UsageError(
+            "The settings files name different brokers or topics; choose one with -b and -t."
+        )
+    history, trials = None, []
+    for name, settings in variants.items():
+        with blaming(name):
+            trained, fields = read_model(settings)
+        history = history or History(settings, since)
+        with blaming(name):
+            chunks = history.read(settings, label, fields)
+        trials.append(Trial(name, Job(settings, trained, history.partitions), chunks))
+    return trials
+
+
+def _rereadable(file: str, stack: ExitStack) -> str:
+    path = Path(file)
+    if file != "-" and not path.is_fifo():
+        return file
+    try:
+        copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), "piped-input")
+        with copy.open("wb") as target:
+            pipe = sys.stdin.buffer if file == "-" else stack.enter_context(path.open("rb"))
+            shutil.copyfileobj(pipe, target)
+    except OSError as error:
+        cause = f"{error.strerror}; name a file instead"
+        raise UsageError(f"Cannot keep the piped input for a comparison: {cause}.") from None
+    return str(copy)
