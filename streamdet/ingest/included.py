@@ -94,6 +94,8 @@ class Included:
         if self._unseen:
             for item in items.at(np.arange(min(len(batch), OPENING_RECORDS - self._looked_at))):
                 self._look_at(item)
+                if not self._unseen:
+                    break
             if self._looked_at == OPENING_RECORDS:
                 decoded.notices += self.doubts()
 

@@ -75,7 +75,7 @@ def test_a_secret_comes_from_a_file_and_is_not_shown(load, tmp_path):
         ("detector: {alert_rate: 3}", "detector.alert_rate: it should be less"),
         (r"input: {delimiter: '\t'}", "input.delimiter: that is a backslash and a t; a tab is"),
         ("input: {delimiter: ';;'}", "input.delimiter: it must be one character"),
-        ("output: {webhook: x}", "output.webhook; output has copy_payload, replication_factor$"),
+        ("output: {webhook: x}", "output.webhook; output has include, scores, copy_payload"),
         ("notify: {webhook: x}", "notify; the top level has name, kafka, input"),
         ("input: {alert_rate: 0.1}", "did you mean detector.alert_rate"),
         ("input: {ignore: 3}", "input.ignore: it should be a list"),

@@ -31,6 +31,9 @@ def alert_table(summary: Summary) -> Table | None:
         "Why": [alert.summary for alert in alerts],
         "Record": ["; ".join(wording.included(alert)) for alert in alerts],
     }
+    if Console().width < WIDE_COLUMNS:  # Two columns of sentences would each get a word a line.
+        pairs = zip(columns["Why"], columns.pop("Record"), strict=True)
+        columns["Why"] = [f"{why} ({record})" if record else why for why, record in pairs]
     return _table(title, columns)
 
 
