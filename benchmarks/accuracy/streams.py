@@ -38,6 +38,30 @@ def shuffled() -> list[Stream]:
     return streams
 
 
+def thinned(name: str, share: float, seed: int) -> Stream:
+    """Shuffled, with only so many of its anomalies that they are this share of the rows."""
+    whole, random = in_file_order(name), np.random.default_rng(seed)
+    normal, anomalous = np.flatnonzero(~whole.anomalous), np.flatnonzero(whole.anomalous)
+    kept = random.choice(anomalous, round(len(normal) * share / (1 - share)), replace=False)
+    order = random.permutation(np.r_[normal, kept])
+    return Stream(name, whole.rows[order], whole.anomalous[order])
+
+
+def embeddings() -> Stream:
+    with np.load(data_file("embeddings/docstrings.npz")) as arrays:
+        return Stream("docstrings", arrays["X"].astype(float), arrays["y"] == 1)
+
+
+def small_group(name: str, rows: np.ndarray) -> np.ndarray:
+    """The normal rows of two streams hold separate groups that are no modes: 1% of donors, and 2%
+    and 3% of smtp. Nothing tells them from error codes, so they are meant to stay flagged."""
+    if name == "donors":
+        return rows[:, 6] == rows[:, 6].max()
+    if name == "smtp":
+        return (rows[:, 2] > 6.4) | (rows[:, 2] < 5.66)
+    return np.zeros(len(rows), bool)
+
+
 def pump_recordings() -> list[Stream]:
     streams = []
     for path in sorted(data_file("skab").glob("*.csv")):

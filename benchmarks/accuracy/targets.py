@@ -76,8 +76,11 @@ def file_order() -> Iterator[Figure]:
 
 
 def normal_rows() -> Iterator[Figure]:
-    normal = [stream.rows[~stream.anomalous] for stream in streams.shuffled()]
-    rates = [Detector().process(rows).outlier.mean() / 1e-3 for rows in normal if len(rows) >= 5000]
+    rates = []
+    for stream in streams.shuffled():
+        if len(rows := stream.rows[~stream.anomalous]) >= 5000:
+            flagged = Detector().process(rows).outlier
+            rates.append(flagged[~streams.small_group(stream.name, rows)].mean() / 1e-3)
     yield Figure("Normal rows flagged / alert_rate, median", np.median(rates), 1 / 1.5, 1.5)
     yield Figure("Normal rows flagged / alert_rate, highest", max(rates), most=5)
 
@@ -95,5 +98,24 @@ def skab() -> Iterator[Figure]:
     yield Figure("SKAB, normal rows flagged", false, most=0.06)
 
 
-SECTIONS = {"recordings": (incidents, skab), "shuffled": (mean_ranking, file_order, normal_rows)}
+def embeddings() -> Iterator[Figure]:
+    stream = streams.embeddings()
+    result, half = Detector().process(stream.rows), len(stream.rows) // 2
+    flagged, off_topic = result.outlier[half:], stream.anomalous[half:]
+    yield Figure("Embeddings, average precision", ranking(stream, result.score, half)[1], 0.95)
+    yield Figure("Embeddings, off-topic texts flagged", flagged[off_topic].sum(), least=24)
+    yield Figure("Embeddings, other texts flagged", flagged[~off_topic].mean(), most=0.003)
+
+
+def small_groups() -> Iterator[Figure]:
+    thinned = (streams.thinned("musk", 0.015, seed) for seed in range(100, 110))
+    recalls = [Detector().process(s.rows).outlier[s.anomalous].mean() for s in thinned]
+    yield Figure("musk at 1.5%, anomalies flagged", np.mean(recalls), least=0.8)
+
+
+SECTIONS = {
+    "recordings": (incidents, skab),
+    "shuffled": (mean_ranking, file_order, normal_rows, small_groups),
+    "embeddings": (embeddings,),
+}
 CHECKS = tuple(check for checks in SECTIONS.values() for check in checks)

@@ -11,7 +11,7 @@ Resolution = Literal["recovered", "adopted", "expired"]
 IncidentType = Literal["outliers", "stuck", "silent"]
 
 
-class Reason(msgspec.Struct, gc=False):
+class Reason(msgspec.Struct, omit_defaults=True, gc=False):
     """One field's part in an alert, in the user's own units."""
 
     field: str
@@ -20,6 +20,8 @@ class Reason(msgspec.Struct, gc=False):
     usual: list[float] | None
     """The low and the high end of the band that was expected at that time."""
     share: float
+    nearest: dict[str, str | int] | None = None
+    """For a vector, the source of a typical record of the nearest cell."""
 
 
 class Alert(msgspec.Struct, omit_defaults=True, gc=False):

@@ -3,15 +3,15 @@
 import math
 
 from streamdet.detection import tuning
+from streamdet.detection.bands import median_of, set_band, usual_range
 from streamdet.detection.centres.scaling import unsquash
 from streamdet.detection.centres.traits import is_nearby_level
-from streamdet.detection.findings import list_reasons, set_band, usual_range
+from streamdet.detection.findings import list_reasons
 from streamdet.detection.model import Model
 from streamdet.detection.plan import DIRECTION, MIN_CHANGE
 from streamdet.detection.runtime.arrays import (
     Doubles,
     Record,
-    clamp,
     copy_into,
     largest,
     multiply,
@@ -22,7 +22,6 @@ from streamdet.detection.scoring import assess
 from streamdet.detection.signals.sequence import MEAN_DEVIATION
 from streamdet.detection.views.tails import tail_share
 from streamdet.detection.work import (
-    CATEGORY,
     CODEBOOK,
     JUMP,
     NO_CELL,
@@ -31,6 +30,7 @@ from streamdet.detection.work import (
     VIEWS,
     VORONOI,
     Work,
+    beside_store,
 )
 
 
@@ -39,19 +39,23 @@ def examine(
     model: Model,
     plan: Record,
     rules: Doubles,
-    work: Work,
-    spare: Work,
+    works: tuple[Work, Work],
     score: float,
+    margin: float,
     finding: Record,
 ) -> float:
-    """Explain a suspect into `finding` and `work.shares`; return its score under the rules."""
+    """Explain a suspect into `finding` and `work.shares`; return its score under the rules.
+
+    `score` is the store's, over the `margin` that a borrowed model needs.
+    """
+    work, spare = works
     judged = work
     if score > 1:
         _attribute(model, work)
         if _excuse(model, plan, rules, work, spare.row):
             # The fields that a rule excuses count as missing, and the rest are judged again.
             judged = spare
-            score = min(score, assess(model, plan, spare))
+            score = min(score, assess(model, plan, spare) / margin)
             if spare.cell != NO_CELL:
                 _attribute(model, spare)
 
@@ -64,11 +68,15 @@ def examine(
     for category in range(plan.categories):
         if work.rarity[category] > 1:
             shares[plan.fields + category] = work.rarity[category]
-    score = max(score, work.scores[CATEGORY])
+    for v in range(plan.vectors):
+        if work.vector_scores[v] > 1:
+            shares[plan.fields + plan.categories + v] = work.vector_scores[v]
+    score = max(score, beside_store(work))
     if score > 1:
         multiply(shares, 1 / total(shares))
-        copy_into(finding.scores, judged.scores)
-        finding.scores[CATEGORY] = work.scores[CATEGORY]
+        copy_into(finding.scores, work.scores)
+        for view in range(VIEWS):
+            finding.scores[view] = judged.scores[view] / margin
         _describe(model, plan, work, judged, finding)
     return score
 
@@ -144,7 +152,7 @@ def _band(model: Model, work: Work, j: int) -> tuple[float, float, float]:
     low, high = usual_range(model, j)
     expected = work.expected[j]
     if not low <= work.row[j] <= high:
-        return clamp(model.middle[j], low, high), low, high
+        return median_of(model, j), low, high
     variance = work.variance[j]
     if _is_by_relation(work):
         variance = model.radius[work.cell] / model.precision[j, j % model.precision.shape[1]]

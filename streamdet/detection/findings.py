@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from streamdet.detection import tuning
-from streamdet.detection.centres.scaling import unsquash
-from streamdet.detection.centres.traits import is_discrete
-from streamdet.detection.model import Model
-from streamdet.detection.runtime.arrays import Record, largest, total
+from streamdet.detection.runtime.arrays import Record, largest
 from streamdet.detection.runtime.jit import routine
-from streamdet.detection.work import ABOVE, HOURLY, SCORE_NAMES, WEEKLY, Work
+from streamdet.detection.work import SCORE_NAMES, SIGNALS, Work
 
 NO_SEASON = -1
+RARE, NOVEL, WITHIN, DISTORTION, COMPONENT, PACE_RUN = range(SIGNALS, SIGNALS + 6)
+"""What a reason's signal may be, apart from those of the sequence."""
 _REASONS = 5
 _REASON = np.dtype(
     [
-        ("field", "i8"),  # the numeric fields count first, then the categories
+        ("field", "i8"),  # a place along the axis "reasons", or the next one for the pace
         ("share", "f8"),
         ("signal", "i8"),
         ("season", "i8"),  # the longest that the field follows
+        ("detail", "i8"),  # the category, the component, the run's records or a typical position
+        ("index", "i8"),  # within the message at that position
         ("value", "f8"),
         ("recent", "f8"),  # the value, or for a shift the mean of the latest ones
         ("expected", "f8"),
@@ -29,9 +29,11 @@ FINDING = np.dtype(
     [
         ("row", "i8"),
         ("borrowed", "i8"),
+        ("score", "f8"),
         ("scores", "f8", (len(SCORE_NAMES),)),
         ("count", "i8"),
         ("reasons", _REASON, (_REASONS,)),
+        ("candidate", _REASON),
     ]
 )
 
@@ -46,48 +48,32 @@ def list_reasons(work: Work, finding: Record) -> None:
         if left[field] < least:
             return
         reason.field, reason.share, left[field] = field, left[field], 0
+        reason.signal, reason.season = RARE, NO_SEASON
         finding.count += 1
 
 
 @routine
-def set_band(
-    model: Model, work: Work, reason: Record, expected: float, low: float, high: float
-) -> None:
-    """Put the seasons back into what was expected of a field."""
-    j = reason.field
-    origin, width = work.origin[j], work.width[j]
-    reason.value = reason.recent = work.raw[j]
-    reason.expected = origin + width * expected
-    reason.low, reason.high = origin + width * low, origin + width * high
-    if not model.has_negatives[j] and model.moves[j] and reason.expected >= 0:
-        reason.low = max(reason.low, 0.0)
-    reason.signal, reason.season = ABOVE, NO_SEASON
-    for cycle in range(HOURLY, WEEKLY + 1):
-        reason.season = cycle if model.is_seasonal[cycle, j] else reason.season
-
-
-@routine
-def usual_range(model: Model, j: int) -> tuple[float, float]:
-    """Where nearly all of a column's learned values lie."""
-    low, high = _end_of_range(model, j, -1), _end_of_range(model, j, 1)
-    if is_discrete(model, j):  # a bin's edge is no level of such a column
-        step = model.step[j]
-        low, high = (
-            (step * np.rint(low / step), step * np.rint(high / step)) if step else (0.0, 0.0)
-        )
-    return model.middle[j] + low, model.middle[j] + high
-
-
-@routine
-def _end_of_range(model: Model, j: int, side: int) -> float:
-    """From the middle."""
-    counts = model.tail_counts[j][::-side]
-    wanted, b = tuning.BAND_TAIL * total(counts), 0
-    while b < len(counts) - 1 and counts[b] < wanted:
-        wanted -= counts[b]
-        b += 1
-    inwards = b + wanted / max(counts[b], 1e-9)
-    scaled = unsquash((len(counts) / 2 - inwards) / tuning.TAIL_BINS_A_UNIT)
-    for c in range(model.centre_count if b == 0 else 0):  # the last bin has no end
-        scaled = max(scaled, side * model.centres[c, j]) if model.barred[c] == 0 else scaled
-    return float(side * scaled / model.inverse_scale[j])
+def add_reason(finding: Record, view: int, score: float) -> None:
+    """Take in a further score, which `finding.candidate` explains if it is above 1."""
+    if not finding.score >= 0:  # nothing is flagged while warming up
+        return
+    before = finding.score if finding.score > 1 else 0.0
+    finding.score, finding.scores[view] = (
+        max(finding.score, score),
+        max(finding.scores[view], score),
+    )
+    if score <= 1:
+        return
+    reasons, count = finding.reasons, finding.count if before else 0
+    for rank in range(count):
+        if reasons[rank].field == finding.candidate.field:
+            return
+    rank = min(count, _REASONS - 1)
+    share = finding.candidate.share = score / (score + before)
+    for other in range(count):
+        reasons[other].share *= 1 - share
+    while rank and reasons[rank - 1].share < share:
+        reasons[rank] = reasons[rank - 1]
+        rank -= 1
+    reasons[rank], finding.count = finding.candidate, min(count + 1, _REASONS)
+    reasons[rank].season = NO_SEASON

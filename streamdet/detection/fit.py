@@ -27,6 +27,7 @@ from streamdet.detection.runtime.arrays import (
     multiply,
     quantile,
     single,
+    total,
 )
 from streamdet.detection.runtime.hashing import mix
 from streamdet.detection.runtime.jit import routine
@@ -37,6 +38,7 @@ from streamdet.detection.views.codebook import (
     take_residual,
     whitened_distortion,
 )
+from streamdet.detection.views.groups import bar_small_groups, is_in_small_group
 from streamdet.detection.views.subspace import (
     add_member,
     fit_column_weights,
@@ -83,6 +85,7 @@ def _learn_sample(
         seed = int(np.int64(mix(plan.seed, model.windows)))
         add_window(model, scaled, squashed, max(plan.k * rows // tuning.SAMPLE_ROWS, 1), seed)
     index_centres(model)
+    bar_small_groups(model)
     _fit_residuals(model, work, scaled, squashed, present, gain)
     derive(model)
 
@@ -91,6 +94,7 @@ def _learn_sample(
 def derive(model: Model) -> None:
     """Compute the derived members from the stored ones, after a window or a restore."""
     index_centres(model)
+    bar_small_groups(model)
     map_regions(model)
     derive_surprise(model)
     fit_precision(model, model.evidence)
@@ -98,10 +102,10 @@ def derive(model: Model) -> None:
 
 @routine
 def _forget_most(model: Model) -> None:
-    """Make room for a new normal: the old one keeps the weight of half a window."""
+    """Make room for a new normal: the old one stays a mode for a while, but leaves the bands."""
     keep = min(1.0, tuning.SAMPLE_ROWS / 2 / model.evidence)
+    multiply(model.weights, min(1.0, tuning.OLD_NORMAL_ROWS / total(model.weights)))
     model.evidence, model.is_outdated = 0.0, 0
-    multiply(model.weights, keep)
     for j in range(len(model.tail_counts)):
         multiply(model.tail_counts[j], keep)
 
@@ -140,7 +144,7 @@ def _calibrate(model: Model, plan: Record, measures: Singles, gain: float) -> No
             for view in range(VIEWS):
                 place = calibration.place(model, plan, measures[i], view)
                 calibration.count_place(model, place, view)
-    remembered = max(calibration.remembered_records(plan), 8.0 * model.in_window)
+    remembered = max(plan.remembered_records, 8.0 * model.in_window)
     if plan.stage == STREAMING:  # the scores of a younger, rougher model must fade fast
         remembered = min(remembered, max(tuning.YOUNG_MEMORY_SHARE * model.age, 64.0))
     calibration.limit_counts(model, remembered)
@@ -203,6 +207,9 @@ def _fit_residuals(
         copy_into(work.squashed, squashed[i])
         copy_into(work.present, present[i])
         cell = nearest_cell(model, work, 0)
+        if model.has_groups and is_in_small_group(model, work, cell):
+            sparseness[:, i] = 1
+            continue
         take_residual(model, work, cell)
         local_variance(model, work, cell)
         for j in range(columns):

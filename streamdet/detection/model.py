@@ -1,7 +1,10 @@
 """A model is the state of all stages, in one row of bytes."""
 
+from streamdet.detection.habits.novelty import Novelties, Variety
+from streamdet.detection.habits.pace import Pace, Paces
+from streamdet.detection.habits.within import Within
 from streamdet.detection.incidents.outliers import Outliers
-from streamdet.detection.incidents.silent import Cadence, Partition
+from streamdet.detection.incidents.silent import PartitionClock
 from streamdet.detection.incidents.stuck import Stuck
 from streamdet.detection.learning.episodes import Episodes
 from streamdet.detection.runtime.declarations import members_of
@@ -10,9 +13,9 @@ from streamdet.detection.runtime.layout import Rows
 from streamdet.detection.signals.features import Features
 from streamdet.detection.signals.seasons import Seasons
 from streamdet.detection.signals.sequence import Sequence
+from streamdet.detection.vectors.distortion import Vectors
 from streamdet.detection.views.category import Categories
-from streamdet.detection.views.codebook import Distortion
-from streamdet.detection.views.tails import Tails
+from streamdet.detection.views.groups import Groups
 from streamdet.detection.views.voronoi import Regions
 from streamdet.detection.work import Work
 
@@ -20,17 +23,21 @@ from streamdet.detection.work import Work
 class Model(
     Outliers,
     Stuck,
-    Cadence,
+    Pace,
+    Variety,
     Episodes,
     Sequence,
     Seasons,
-    Distortion,
     Regions,
-    Tails,
+    Groups,
     Categories,
     Features,
 ):
     """A stage joins by becoming a base."""
+
+
+class Partition(Vectors, Within, Paces, Novelties, PartitionClock):
+    """What all of a partition's entities share."""
 
 
 MODEL, PARTITION, WORK = members_of(Model), members_of(Partition), members_of(Work)

@@ -8,6 +8,7 @@ from streamdet.detection.centres.traits import track_traits
 from streamdet.detection.centres.window import add_to_window, is_full
 from streamdet.detection.explain import examine, examine_sequence
 from streamdet.detection.fit import learn_window
+from streamdet.detection.habits.newcomers import allowed_flags, own_score
 from streamdet.detection.incidents.events import (
     ADOPTED,
     NOTHING,
@@ -25,10 +26,10 @@ from streamdet.detection.runtime.jit import inlined, routine
 from streamdet.detection.scoring import assess
 from streamdet.detection.signals import blocks, features, seasons
 from streamdet.detection.signals.clock import advance_clock
-from streamdet.detection.signals.repeats import note_repeats
+from streamdet.detection.signals.repeats import note_repeats, note_signs
 from streamdet.detection.signals.sequence import observe, slow_strength
 from streamdet.detection.views.category import count_categories, score_categories
-from streamdet.detection.work import CATEGORY, NO_CELL, SEQUENCE, Work
+from streamdet.detection.work import CATEGORY, NO_CELL, SEQUENCE, Work, beside_store
 
 OWN, BORROWED, SAMPLED = range(3)
 """Why a model meets a record. The shared one also judges the records of an entity that is
@@ -69,18 +70,18 @@ def step(
 
     score = assess(judge, plan, work)
     categories = record.categories if role == OWN else record.categories[:0]
-    if plan.categories:
+    if plan.categories and role == OWN:
         work.scores[CATEGORY] = score_categories(judge, plan, categories, work)
     margin = 1.0 if role == OWN else tuning.BORROWED_MARGIN
     if role == SAMPLED:
         score = 0.0
     elif not math.isnan(score):
-        if max(score, work.scores[CATEGORY]) <= margin:
-            score = max(score, work.scores[CATEGORY]) / margin
-        elif role == OWN or _may_borrow_alert(entity):
-            score = examine(judge, plan, rules, work, spare, score, finding) / margin
-        else:
-            score = math.nan
+        score /= margin
+        if role == BORROWED and score > 1:
+            score = _excuse_newcomer(entity, model, work, score)
+        if max(score, beside_store(work)) > 1:
+            score = examine(judge, plan, rules, (work, spare), score, margin, finding)
+        score = max(score, beside_store(work))
 
     has_sequence, strength = role == OWN and plan.has_sequence, 0.0
     if has_sequence:
@@ -92,6 +93,8 @@ def step(
     alone = plan.hold or not (has_sequence and model.warm_fields)
     burst = episodes.burst_strength(model, plan, work, verdict, alone)
     change = episodes.follow(model, plan, max(strength, burst))
+    if score > 1 and work.is_grouped:  # a fault that is seen so often must not outrank a new one
+        score = min(score, 1 + math.log(score) / tuning.GROUP_DISCOUNT)
     if score > 1 or change == OPENED:
         if not score > 1:
             examine_sequence(model, work, finding)
@@ -125,6 +128,8 @@ def _prepare(model: Model, slot: int, role: int, record: Input, context: Context
         features.take_values(model, plan, context.rules, record.values, record.time_s, work.raw)
         if note_repeats(model, work.raw, record.time_s) or model.is_stuck:
             watch_repeats(model, record.time_s, slot, context.events)
+    else:
+        note_signs(model, work.raw)
     seasons.keep_seasons_in(work)
     if role == OWN and not plan.frozen:
         seasons.take_seasons_out(model, record.local_s, work)
@@ -148,10 +153,12 @@ def _follow_switches(model: Model, work: Work) -> None:
 
 
 @inlined
-def _may_borrow_alert(entity: Model) -> bool:
-    """An entity that is flagged from the start merely differs: one alert says so."""
+def _excuse_newcomer(entity: Model, shared: Model, work: Work, score: float) -> float:
+    """An entity that is flagged again and again for being like itself merely differs."""
     entity.borrowed_flags += 1
-    return entity.borrowed_flags <= max(min(entity.records // 4, 3), 1)
+    if entity.borrowed_flags <= allowed_flags(entity, work.entities):
+        return score
+    return min(score, own_score(entity, shared, work))
 
 
 @routine
@@ -169,11 +176,11 @@ def _learn(model: Model, categories: Hashes, context: Context, admitted: int) ->
         return
     plan, work = context.plan, context.work
     if plan.categories:
-        with_rare, most = admission.admits_rare_values(model), calibration.remembered_records(plan)
-        count_categories(model, categories, work, with_rare, most)
+        with_rare = admission.admits_rare_values(model)
+        count_categories(model, plan, categories, work, with_rare, model.records)
     if work.cell != NO_CELL:
         track_traits(model, work)
-    if admission.is_calibrated(model, work):
+    if admission.is_calibrated(model, work) and not work.is_grouped:
         calibration.count_record(model, work)
     if admitted == admission.LEARNED:
         measures = model.typical if work.cell == NO_CELL else work.measures

@@ -1,12 +1,16 @@
 """The settings, as the kernels read them."""
 
+from statistics import NormalDist
+
 import numpy as np
+from msgspec.structs import replace
 
 from streamdet.config.detector import DetectorSettings, Rule
 from streamdet.core.records import Fields
 from streamdet.detection import tuning
 from streamdet.detection.runtime.arrays import Doubles, Table
 from streamdet.detection.runtime.layout import Shape
+from streamdet.detection.vectors.naming import find_vectors
 from streamdet.detection.work import VIEWS
 from streamdet.errors import UsageError
 
@@ -24,11 +28,15 @@ PLAN = np.dtype(
         ("lags", "i8"),
         ("categories", "i8"),
         ("counters", "i8"),
+        ("vectors", "i8"),
+        ("reasons", "i8"),
         ("k", "i8"),
         ("window", "i8"),
         ("seed", "i8"),
         ("stage", "i8"),
         ("alert_rate", "f8"),
+        ("alert_sigmas", "f8"),
+        ("remembered_records", "f8"),
         ("view_shares", "f8", (VIEWS,)),
         ("tail_weight", "f8"),
         ("distortion_threshold", "f8"),
@@ -42,14 +50,23 @@ PLAN = np.dtype(
 )
 
 
-def make_shape(settings: DetectorSettings, fields: Fields) -> Shape:
-    if len(fields.numeric) * (1 + settings.lags) > MOST_COLUMNS:
+def make_shape(
+    settings: DetectorSettings, fields: Fields, vectors: tuple[str, ...] | None = None
+) -> Shape:
+    """`vectors` are those of a saved model, which goes on as it began."""
+    if vectors is None:
+        is_plain = settings.method == "fused" and not settings.lags
+        vectors = find_vectors(fields.numeric, settings.rules) if is_plain else ()
+    columns = len(fields.numeric) * (1 + settings.lags)
+    if columns > MOST_COLUMNS:
         raise UsageError(
             f"{len(fields.numeric)} fields with {settings.lags} lags pass the limit of "
             f"{MOST_COLUMNS} columns; use fewer fields or lags."
         )
     has_counters = any(rule.counter for rule in settings.rules.values())
-    return Shape(fields, settings.lags, has_counters, settings.max_centres)
+    shape = Shape(fields, settings.lags, has_counters, settings.max_centres, vectors=vectors)
+    is_narrow = shape.lengths["columns"] <= tuning.ALL_RELATED
+    return replace(shape, run=tuning.ALL_RELATED) if is_narrow else shape
 
 
 def make_plan(settings: DetectorSettings, shape: Shape, keyed: bool) -> Table:
@@ -57,6 +74,9 @@ def make_plan(settings: DetectorSettings, shape: Shape, keyed: bool) -> Table:
         **dict(settings),
         **shape.lengths,
         "stage": STREAMING,
+        "alert_sigmas": NormalDist().inv_cdf(1 - settings.alert_rate),
+        # Enough to count a few dozen alerts in, but few enough for single precision.
+        "remembered_records": np.clip(tuning.REMEMBERED_ALERTS / settings.alert_rate, 2**13, 2**23),
         "view_shares": _ONE_VIEW.get(settings.method, tuning.VIEW_SHARES),
         "tail_weight": tuning.TAIL_WEIGHT if settings.method == "fused" else 0,
         "distortion_threshold": settings.distortion_threshold or 0,
@@ -67,14 +87,19 @@ def make_plan(settings: DetectorSettings, shape: Shape, keyed: bool) -> Table:
     return np.array([tuple(values[name] for name in PLAN.names or ())], PLAN)
 
 
-def make_rules(rules: dict[str, Rule], fields: Fields) -> Doubles:
-    table = np.zeros((3, max(len(fields.numeric), 1)))
+def make_rules(rules: dict[str, Rule], shape: Shape) -> Doubles:
+    table = np.zeros((3, shape.lengths["fields"]))
     for name, rule in rules.items():
-        if name not in fields.numeric:
+        if name in shape.labels["components"]:
+            raise UsageError(
+                f"detector.rules names {name!r}, which the saved models judge as part of a vector; "
+                "remove the rule, or run `streamdet reset` to start afresh."
+            )
+        if name not in shape.plain:
             raise UsageError(
                 f"detector.rules names {name!r}, which is not a scored field; correct the name "
                 "or add it to input.fields."
             )
-        column = fields.numeric.index(name)
+        column = shape.plain.index(name)
         table[:, column] = _DIRECTIONS[rule.direction], rule.min_change, rule.counter
     return table

@@ -13,7 +13,7 @@ from streamdet.detection.incidents.events import allocate_events
 from streamdet.detection.model import MODEL, PARTITION, WORK
 from streamdet.detection.plan import make_plan, make_rules
 from streamdet.detection.runtime import entities
-from streamdet.detection.runtime.arrays import Doubles, Hashes, Table
+from streamdet.detection.runtime.arrays import Doubles, Hashes, Integers, Table
 from streamdet.detection.runtime.entities import SHARED
 from streamdet.detection.runtime.hashing import hash_texts
 from streamdet.detection.runtime.layout import Shape, as_rows, row_dtype
@@ -71,7 +71,8 @@ class ModelPool:
             as_rows(self.work),
             entities.allocate_directory(len(self.models)),
             make_plan(settings, shape, keyed),
-            make_rules(settings.rules, shape.fields),
+            make_rules(settings.rules, shape),
+            np.cumsum([0, *map(len, shape.components.values())]),
             busy_lines(self.models.dtype),
             np.zeros(512, FINDING),
             allocate_events(),
@@ -94,13 +95,19 @@ class ModelPool:
         local_s: Doubles,
         names: Sequence[str | None] | None,
         categories: Hashes,
+        vectors: tuple[Doubles, Integers],
         scores: Doubles,
     ) -> Iterator[tuple[int, int, Table, Table]]:
-        """Fill `scores`. Yields stretches of rows, with their findings and their last's events."""
-        start, arrays = 0, self.arrays
+        """Fill `scores`. Yields stretches of rows, with their findings and their last's events.
+
+        `vectors` are the rows' components and sources, which are empty if there are none.
+        """
+        start, arrays, (components, sources) = 0, self.arrays, vectors
         keys = hash_texts(names) if self.keyed and names is not None else _NO_KEYS
         while True:
-            done = walk(arrays, values, times_s, local_s, keys, categories, scores)
+            done = walk(
+                arrays, values, times_s, local_s, keys, categories, components, sources, scores
+            )
             (findings, newcomers), events = arrays.counts.tolist(), arrays.events.filled.item()
             if newcomers and names is not None:
                 slots, rows = (arrays.newcomers[:newcomers] + np.array([0, start])).T.tolist()
@@ -118,6 +125,8 @@ class ModelPool:
             )
             local_s = local_s[done:]
             categories = categories[done:] if categories.size else categories
+            if components.size:
+                components, sources = components[done:], sources[done:]
 
     def refresh(self, *, thresholds: bool) -> None:
         refresh(self.arrays, thresholds)
@@ -151,7 +160,7 @@ class ModelPool:
             return None
         slot = SHARED if self.arrays.plan["frozen"][0] else slots[0]
         count, model = self.models["centre_count"][slot], self.models[slot]
-        if count == 0:
+        if count == 0 or self.shape.vectors:
             return None
         fields = slice(self.arrays.plan["fields"][0])
         middle, scale = model["middle"][fields], np.nan_to_num(1 / model["inverse_scale"], nan=1.0)

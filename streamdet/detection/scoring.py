@@ -11,6 +11,7 @@ from streamdet.detection.model import Model
 from streamdet.detection.runtime.arrays import Record
 from streamdet.detection.runtime.jit import inlined
 from streamdet.detection.views.codebook import plain_distortion, take_residual, whitened_distortion
+from streamdet.detection.views.groups import is_in_small_group
 from streamdet.detection.views.subspace import local_variance, relevant_sparseness
 from streamdet.detection.views.tails import tail_surprise
 from streamdet.detection.views.voronoi import region_distance
@@ -23,7 +24,7 @@ def assess(model: Model, plan: Record, work: Work) -> float:
 
     A row with no value that the model knows has no cell, and scores 0.
     """
-    work.cell = NO_CELL
+    work.cell, work.is_grouped = NO_CELL, 0
     if model.windows == 0:
         return math.nan
     missing = scale_row(model, work)
@@ -45,6 +46,8 @@ def assess(model: Model, plan: Record, work: Work) -> float:
     for view in range(VIEWS):
         work.places[view] = calibration.place(model, plan, work.measures, view)
         work.scores[view] = calibration.score(model, work.places[view], view)
+    if model.has_groups and max(work.scores[CODEBOOK], work.scores[SUBSPACE]) > 0.5:
+        work.is_grouped = is_in_small_group(model, work, cell)
     if plan.distortion_threshold > 0:
         work.scores[CODEBOOK] = plain_distortion(model, work) / plan.distortion_threshold
     return _fuse(plan, work)

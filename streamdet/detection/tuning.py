@@ -27,11 +27,17 @@ SIDE_LEVEL_SHARE = 0.1  # a commoner level has cells of its own, in which it may
 
 # The store and the views
 COUNTED_SHARE, COUNTED_ROWS = 0.005, 2.5  # a lighter centre is ignored: outliers may have made it
-ISOLATED_FROM, ISOLATED_ROWS = 30, 6  # a centre so far out needs more, or early error codes count
+MODE_SHARE = 0.03  # a separate group with less is of like faults, and is no mode
+MODE_DOUBT = 2.0  # standard errors on top, or a young model would take 2% for 3% by chance
+LEAST_GROUP = 0.002  # of the weight; anything lighter is within the alert rate
+GROUP_FROM = 6.0  # in scaled units, about five sigmas
+VALLEY, VALLEY_DEPTH = (0.55, 0.78), 0.3  # of the way out; a tail has more there, for what follows
+GROUP_DISCOUNT = 4.0  # its records stay flagged, but rank under faults that are new
+GROUP_NEARNESS = 0.5  # squared distances; scattered outliers are no nearer to one another
 LLOYD_ITERATIONS = 2  # merging into the store refines the centres anyway
 PULL_REACH = 4  # in scaled units; a far value pulls its centre no harder than this
 REGION_MASS = 0.22  # of the weight; a region must outweigh any group of outliers
-WHITENED_TOGETHER = 32  # relations are learned within runs of columns, so that cost stays linear
+ALL_RELATED, RUN = 128, 32  # more columns are related only within runs, so that cost stays linear
 RELATION_DOUBT = 4.0  # times (columns / rows) squared: few rows show relations that are not there
 OWN_VARIANCE_SHARE, OWN_VARIANCE_MEMBERS = 0.3, 32  # a cell's own variances are noisy
 RADII = 1 / 16, 8.0  # a cell's variance over the pooled one; beyond these it is a fluke
@@ -48,6 +54,37 @@ BULK = 4.0  # in scaled units, about three sigmas: past it, the median is the ex
 SKETCH_ROWS, SKETCH_WIDTH = 4, 128  # 2 KB, in which a few hundred values seldom collide
 CATEGORY_OPENING = 128  # records; until then every value is new, which says nothing of rarity
 CATEGORY_RATE_SHARE = 0.5  # of the alert rate
+
+# Vectors
+WIDE_VECTOR, NAMED_VECTOR = 192, 32  # components; tables of numbered features are often 100 to 170
+CODEWORDS = 64  # with 32, a broad corpus has topics that none stands for
+NEAREST_SHARE = 0.5  # the rest is the distance from the span; together they rank best
+LEAST_CODEWORD = 4.0  # records
+DEAD_CODEWORD = 1 / 8  # of the mean weight
+VECTOR_MEMORY, CODEWORD_MEMORY = 8_192, 256  # records
+VECTOR_WINDOWS = 64, 256  # while young, and later, when rebuilding the span would cost too much
+RECENT_VECTORS = 2_048  # with fewer, the threshold is too noisy for a topic's thin margin
+VECTOR_DOUBT = 64.0  # over the records behind a threshold, which it widens
+BOUNDED_TAIL = 0.8  # the power of the sigmas that distances follow; they end at the unrelated
+PARABOLA_DOUBT = 3.0  # over the root of the records, while the codebook still improves
+PARABOLA_GAIN = 0.1  # a window; the tail's shape is far noisier than its place
+ALIKE_DEVIATIONS = 2.0  # components within this factor share a unit, as scaling ranks worse
+COMPONENT_CLIP = 8.0  # in deviations; a farther component is a fault by itself, and teaches less
+FLAG_RECORDS = 1_024  # enough to tell 2% of records from 3%
+
+# Habits
+HABIT_RATE_SHARE = 0.5  # of the alert rate, for a new value and for a run each
+FLAGGED_WEIGHT = 0.25  # faults must not make themselves common, but a real habit must get through
+FEWEST_FOR_A_HABIT = 3  # records of an entity, or of one of its values
+SOON = 3.4  # the log of 30: at random, one gap in fifty is that much under the usual one
+GAPS_REMEMBERED, LONGEST_RUN = 32, 32
+WITHIN_FIELDS, VALUE_SLOTS = 32, 256  # at most 100 KB a category, and room for merchant codes
+WITHIN_MEMORY = 256  # records of one value
+WITHIN_MARGIN = 2.0  # sigmas past the alert rate, as each value and field is another chance
+WITHIN_TAIL, GAUSSIAN_WITHIN = 0.005, 3.2  # a tail that passes these sigmas so often is heavy
+WITHIN_GAIN = 0.05
+LEAST_LOG_SIGMA = 0.05  # a fixed price that rises by a tenth is no outlier
+TELLING = 0.7  # a value that narrows a number's spread by less says nothing about it
 
 # Calibration
 VIEW_SHARES = 0.6, 0.3, 0.3  # of the alert rate; the views' alerts overlap, so the sum passes 1
@@ -104,7 +141,7 @@ RECORD_CROWD = 1.75  # with less, a fleet pages too often on its first day
 RECORD_FADE = 0.0001  # a block, so a record stands for months
 HABIT, HABIT_FADE = 1.6, 0.01  # what came three times lately must be passed by this much
 CROWD_FADE, CROWD_FADE_A_FIELD = 0.027, 0.0015  # daily faults must not deafen a large crowd
-CROWD_PLACE = 26  # about four spreads out; a crowd that jumps to a usual state opens no episode
+CROWD_PLACE = 29  # about six spreads out; a crowd that jumps to a usual state opens no episode
 SAME_PEAK = 0.02  # a peak this near the record is the same fault again, and a habit at once
 TAIL_PEAKS, TAIL_CLIP = 3.5, 3.0  # in typical peaks: where gross begins, and the most that one adds
 LIGHT_TAIL = 2.6  # in sigmas; Gaussian noise's typical peak is less
@@ -134,12 +171,13 @@ PATIENCE = (2_500, 600.0), (600, 43_200.0), (64, 604_800.0)  # records and secon
 RETURN_CREDIT, RETURN_MEMORY = 3, 8_192  # a state that keeps coming back is adopted sooner
 BACKGROUND_RECORDS = 1_024, 4_096  # the share of flags is over at least and at most this many
 YOUNG_RECORDS, YOUNG_PATIENCE = 2_048, 600  # so young a model may have learned the exception
+OLD_NORMAL_ROWS = 128  # the weight that it keeps in the store: twice what a mode needs
 SETTLING_WINDOWS = 2  # after an adoption: one to learn from, and one to calibrate on
 
 # What the store learns
 CLEAR_OUTLIER = 1.1  # milder ones are the tail of the normal records
 OUTLIERS_LEARNED = 0.05  # with more, a recurring fault would earn a centre
-MODE_SHARE, COMMON_OUTLIERS_LEARNED = 0.03, 0.35  # then a tight group earns one, scattered ones not
+COMMON_OUTLIERS_LEARNED = 0.35  # from MODE_SHARE on: a tight group earns one, scattered ones not
 FAR = 1.2  # milder outliers are learned even in an episode, so that drift is followed
 IN_BURST = 0.3  # the share of recent flags from which the other records are like the flagged ones
 GROSS_BURST, GROSS_BURST_RECORDS = 1.5, 32  # a slow mean needs this long to show such a burst
@@ -153,6 +191,8 @@ BAND_TAIL, BAND_SIGMAS = 0.01, 2.3  # `usual` holds about 98% of normal values
 ESTABLISHED_RECORDS = 8  # an entity with fewer may be a one-off key, and is evicted first
 ESTABLISHED_SHARE = 0.9  # of the slots; the rest is room for newcomers to prove themselves
 BORROWED_MARGIN = 1.5  # the shared model knows a newcomer less well than its own will
+ENTITIES_A_FLAG, MOST_BORROWED_FLAGS = 64, 12  # a dozen alerts are a flood only in a small fleet
+OWN_REACH = 6.0  # in scales; so few records give only a rough one
 SHARED_SAMPLE = 1 / 32  # of established entities' records: enough to keep the shared model current
 EXPIRY_S = 7 * 86_400.0  # an entity that is gone for so long was retired, and its incidents expire
 

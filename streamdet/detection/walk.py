@@ -8,21 +8,29 @@ import numpy as np
 from streamdet.detection import tuning
 from streamdet.detection.centres.window import READY
 from streamdet.detection.fit import derive
+from streamdet.detection.habits.verdict import judge_pace, judge_values, judge_within
 from streamdet.detection.incidents import silent
 from streamdet.detection.incidents.events import EXPIRED, Events
 from streamdet.detection.incidents.outliers import report_outliers
 from streamdet.detection.incidents.stuck import report_stuck
 from streamdet.detection.learning.calibration import fit_thresholds
-from streamdet.detection.model import MODEL, open_model, open_partition, open_work
+from streamdet.detection.model import MODEL, Partition, open_model, open_partition, open_work
 from streamdet.detection.pipeline import BORROWED, OWN, SAMPLED, Context, Input, step
 from streamdet.detection.runtime import entities
-from streamdet.detection.runtime.arrays import Doubles, Hashes, Integers, Table
+from streamdet.detection.runtime.arrays import Doubles, Hashes, Integers, Record, Table
 from streamdet.detection.runtime.entities import SHARED, Directory
 from streamdet.detection.runtime.hashing import NO_TEXT, uniform
 from streamdet.detection.runtime.jit import driver, inlined, routine
 from streamdet.detection.runtime.layout import Rows
 from streamdet.detection.runtime.prefetch import fetch_entry, fetch_model
 from streamdet.detection.signals.clock import advance_clock
+from streamdet.detection.vectors.distortion import (
+    Wide,
+    describe_vector,
+    learn_vectors,
+    score_vectors,
+)
+from streamdet.detection.work import Work
 
 FINDINGS, NEWCOMERS = range(2)
 _SAMPLE = list(MODEL).index("sample")
@@ -36,6 +44,7 @@ class Pool(NamedTuple):
     directory: Directory
     plan: Table
     rules: Doubles
+    vector_bounds: Integers
     busy_lines: Integers
     findings: Table
     events: Events
@@ -53,11 +62,13 @@ def walk(
     local_s: Doubles,
     keys: Hashes,
     categories: Hashes,
+    components: Doubles,
+    sources: Integers,
     scores: Doubles,
 ) -> int:
     """Score and learn records until they end, one brings events, or an output is full.
 
-    Returns the count of records done. The times, `keys` and `categories` may be empty.
+    Returns the count of records done. All but `values` and `scores` may be empty.
     """
     plan, partition, counts = pool.plan[0], open_partition(pool.partition), pool.counts
     context = Context(
@@ -83,13 +94,20 @@ def walk(
 
         record = Input(values[i], categories[i if plan.categories else 0], time_s, here_s)
         entity, finding, role = open_model(pool.models, slot), pool.findings[counts[FINDINGS]], OWN
+        is_entity, work, at = slot != SHARED, context.work, i if plan.vectors else 0
+        wide = Wide(components[at], pool.vector_bounds, sources[at])
+        work.entities = pool.directory.ledger[0].used
+        if plan.vectors:
+            score_vectors(partition, wide, work)
         while True:  # the entity's model, and then perhaps the shared one
             model = open_model(pool.models, slot)
             pool.directory.changed[slot] = True
             models = model, shared if plan.frozen else model, entity
             score = step(models, slot, role, record, context, finding)
             if role != SAMPLED:
-                scores[i] = score
+                finding.score = score
+                if score <= 1:
+                    _keep_scores(finding, work, score)
             if slot == SHARED or plan.frozen:
                 break
             if math.isnan(score):
@@ -103,6 +121,21 @@ def walk(
 
         if coming != SHARED:
             fetch_model(pool.models, coming, pool.busy_lines[half:])
+        if plan.vectors:
+            if finding.score > 1:
+                _explain_vectors(partition, plan, wide, work, finding)
+            if not plan.frozen:
+                in_episode = entity.in_episode or (role == BORROWED and shared.in_episode)
+                learn_vectors(partition, plan, wide, work, in_episode > 0)
+        if plan.categories and is_entity and not plan.frozen:
+            pool.directory.changed[SHARED] = True
+            works = work, context.spare
+            judge_values((entity, shared, partition), plan, record.categories, works, finding)
+        if plan.categories and plan.has_sequence:
+            judge_within((entity, partition), plan, pool.rules, record.categories, work, finding)
+        if is_entity and plan.has_sequence:
+            judge_pace(entity, partition, plan, time_s, finding)
+        scores[i] = finding.score
         if scores[i] > 1:
             finding.row, finding.borrowed = i, role == BORROWED
             counts[FINDINGS] += 1
@@ -110,6 +143,23 @@ def walk(
         if is_full or pool.events.filled[0]:
             return i + 1
     return len(values)
+
+
+@inlined
+def _keep_scores(finding: Record, work: Work, score: float) -> None:
+    """In case a habit flags the record after all."""
+    for view in range(len(work.scores)):
+        finding.scores[view] = min(work.scores[view], score)
+
+
+@routine
+def _explain_vectors(
+    partition: Partition, plan: Record, wide: Wide, work: Work, finding: Record
+) -> None:
+    for reason in finding.reasons[: finding.count]:
+        v = reason.field - plan.fields - plan.categories
+        if v >= 0:
+            describe_vector(partition, wide, work, v, reason)
 
 
 @driver

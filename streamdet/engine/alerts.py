@@ -6,33 +6,45 @@ import numpy as np
 
 from streamdet.config.detector import DetectorSettings
 from streamdet.core.outcomes import Alert, Reason
-from streamdet.core.records import YEAR_1_S, YEAR_10000_S, Batch, Fields, Floats, Ints, Origin
+from streamdet.core.records import YEAR_1_S, YEAR_10000_S, Batch, Floats, Ints, Origin
+from streamdet.detection.findings import COMPONENT, DISTORTION, NOVEL, PACE_RUN, RARE, WITHIN
 from streamdet.detection.runtime.arrays import Table
-from streamdet.detection.tuning import BORROWED_MARGIN
+from streamdet.detection.runtime.layout import Shape
 from streamdet.detection.work import SCORE_NAMES
+from streamdet.engine import summaries
 from streamdet.engine.local_time import local_times
-from streamdet.engine.summaries import clause, round_to_show
+from streamdet.engine.summaries import round_to_show
 
 Source = dict[str, str | int]
+INTERVAL = "@interval"
+"""Stands for the time between an entity's records, where a field's name would."""
+_CODES = ("field", "signal", "season", "detail", "index")
 
 
 class Narrator:
     """Builds one partition's alerts."""
 
-    def __init__(self, settings: DetectorSettings, fields: Fields, origin: Origin | None) -> None:
-        numeric = fields.numeric or ("",)
+    def __init__(
+        self, settings: DetectorSettings, shape: Shape, keyed: bool, origin: Origin | None
+    ) -> None:
         counters = {name for name, rule in settings.rules.items() if rule.counter}
-        self.names = numeric + fields.categories
+        self.names = [*map(str, shape.labels["reasons"]), INTERVAL]
         self.subjects = [f"the rate of {n}" if n in counters else n for n in self.names]
-        self._first_category = len(numeric)
+        self._components = shape.labels["components"]
+        self._first_category = shape.lengths["fields"]
         self._origin = origin
         self._zone = settings.timezone
-        views = (*SCORE_NAMES[:3], "sequence") if settings.method == "fused" else (settings.method,)
-        self._score_names = (*views, "category") if fields.categories else views
+        is_fused = settings.method == "fused"
+        shown = {
+            **{name: is_fused or name == settings.method for name in SCORE_NAMES},
+            "category": bool(shape.fields.categories),
+            "vector": bool(shape.vectors),
+            "pace": is_fused and keyed,
+        }
+        self._score_names = [name for name in SCORE_NAMES if shown[name]]
         self._score_columns = [SCORE_NAMES.index(name) for name in self._score_names]
 
     def alerts(self, batch: Batch, rows: Ints, scores: Floats, findings: Table) -> list[Alert]:
-        margins = np.where(findings["borrowed"], BORROWED_MARGIN, 1.0)[:, None]
         reasons = findings["reasons"][:, : int(findings["count"].max())]
         values = reasons["value"]
         with np.errstate(all="ignore"):
@@ -45,11 +57,11 @@ class Narrator:
             self.sources(batch, rows),
             iso_times(times_s),
             round_up(scores).tolist(),
-            round_up(findings["scores"][:, self._score_columns] / margins).tolist(),
+            round_up(findings["scores"][:, self._score_columns]).tolist(),
             findings["borrowed"].tolist(),
             local_times(times_s, self._zone).tolist(),
             findings["count"].tolist(),
-            np.stack([reasons[n] for n in ("field", "signal", "season")], -1).tolist(),
+            np.stack([reasons[n] for n in _CODES], -1).tolist(),
             values.tolist(),
             shown.tolist(),
             np.round(reasons["share"], 3).tolist(),
@@ -77,34 +89,51 @@ class Narrator:
     ) -> tuple[list[Reason], str]:
         why, clauses = [], []
         for rank in range(count):
-            field, signal, season = codes[rank]
-            name, subject = self.names[field], self.subjects[field]
-            is_told = rank == 0 or (rank == 1 and shares[1] > shares[0] / 2)
-            if field >= self._first_category:
-                text = batch.categories[field - self._first_category][row] or ""
-                why.append(Reason(name, text, None, None, shares[rank]))
-                if is_told:
-                    clauses.append(f"{subject} is {text!r}, which is rare")
+            field, signal, season, detail, index = codes[rank]
+            name, subject, numbers = self.names[field], self.subjects[field], shown[rank]
+            reason = Reason(name, values[rank], numbers[1], numbers[2:], shares[rank])
+            why.append(reason)
+            if signal in (RARE, NOVEL):
+                reason.value = batch.categories[field - self._first_category][row] or ""
+                reason.expected = reason.usual = None
+            elif signal == COMPONENT:
+                reason.field = subject = str(self._components[detail])
+            elif signal == DISTORTION:
+                reason.value = numbers[0]
+                reason.nearest = self._source(detail, index)[1] if detail >= 0 else None
+            elif signal == PACE_RUN:
+                reason.value, reason.usual = numbers[0], None
+            if rank > 1 or (rank == 1 and shares[1] <= shares[0] / 2):
+                continue
+            if signal in (RARE, NOVEL):
+                clauses.append(summaries.category(subject, str(reason.value), signal == NOVEL))
+            elif signal == DISTORTION:
+                nearest = self._source(detail, index)[0] if reason.nearest else None
+                clauses.append(summaries.distortion(subject, numbers, nearest))
+            elif signal == PACE_RUN:
+                clauses.append(summaries.run(detail, values[rank], numbers[1]))
             else:
-                numbers = shown[rank]
-                why.append(Reason(name, values[rank], numbers[1], numbers[2:], shares[rank]))
-                if is_told:
-                    clauses.append(clause(subject, signal, numbers, season, local_s))
+                clauses.append(summaries.clause(subject, signal, numbers, season, local_s))
+            if signal == WITHIN:
+                category = self.names[self._first_category + detail]
+                clauses[-1] += f" where {category} is {batch.categories[detail][row]!r}"
         return why, "; ".join(clauses)
 
     def sources(self, batch: Batch, rows: Ints) -> list[tuple[str, Source]]:
-        positions = batch.positions[rows].tolist()
-        if self._origin is None:
-            return [(f"row/{position}", {"row": position}) for position in positions]
-        topic, partition = self._origin.topic, self._origin.partition
         indexes = [0] * len(rows) if batch.indexes is None else batch.indexes[rows].tolist()
-        return [
-            (
-                f"{topic}/{partition}/{offset}/{index}",
-                {"topic": topic, "partition": partition, "offset": offset, "index": index},
-            )
-            for offset, index in zip(positions, indexes, strict=True)
-        ]
+        return list(map(self._source, batch.positions[rows].tolist(), indexes))
+
+    def _source(self, position: int, index: int) -> tuple[str, Source]:
+        if self._origin is None:
+            return f"row/{position}", {"row": position}
+        topic, partition = self._origin.topic, self._origin.partition
+        source: Source = {
+            "topic": topic,
+            "partition": partition,
+            "offset": position,
+            "index": index,
+        }
+        return f"{topic}/{partition}/{position}/{index}", source
 
 
 def iso_times(times_s: Floats) -> list[str | None]:

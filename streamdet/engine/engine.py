@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamdet.config.input import InputSettings
 from streamdet.config.job import Settings
 from streamdet.core.outcomes import Census, CentreMap, Outcome
-from streamdet.core.records import Batch, Fields, Floats, Origin
+from streamdet.core.records import Batch, Fields, Origin
 from streamdet.detection.plan import make_shape
 from streamdet.detection.pool import ModelPool, slot_bytes
 from streamdet.detection.runtime import jit
@@ -17,6 +17,7 @@ from streamdet.detection.runtime.hashing import hash_texts
 from streamdet.detection.runtime.layout import Shape
 from streamdet.detection.walk import walk
 from streamdet.engine.alerts import Narrator
+from streamdet.engine.columns import Splitter, contiguous
 from streamdet.engine.incidents import IncidentLog
 from streamdet.engine.included import with_records
 from streamdet.engine.local_time import local_times
@@ -33,7 +34,7 @@ class Engine:
     """The worker, the backtest and `Detector` all drive this class.
 
     `origin` None means a file. `memory_bytes` is this partition's share of the job's memory.
-    `trained` is the content of the `detector.model` file.
+    `trained` is the content of the `detector.model` file. `vectors` None finds them by name.
     """
 
     def __init__(
@@ -44,11 +45,13 @@ class Engine:
         *,
         memory_bytes: int | None = None,
         trained: bytes | None = None,
+        vectors: tuple[str, ...] | None = None,
     ) -> None:
         start = frame.unpack(trained) if trained else None
-        shape = make_shape(settings.detector, fields)
         head = Head(
-            _trained_shape(start, shape, settings) if start else shape,
+            _trained_shape(start, fields, settings)
+            if start
+            else make_shape(settings.detector, fields, vectors),
             fixed_settings(settings, trained),
             settings.detector.model_dump(),
             int(settings.state.max_memory) if memory_bytes is None else memory_bytes,
@@ -87,7 +90,7 @@ class Engine:
     ) -> Self:
         """`restore`, for settings that are known to fit."""
         engine = cls.__new__(cls)
-        shape = make_shape(settings.detector, fields or head.shape.fields)
+        shape = make_shape(settings.detector, fields or head.shape.fields, head.shape.vectors)
         engine._build(head, replace(shape, cells=head.shape.cells), settings, origin)
         engine._state.load(head, parts)
         if head.detector.get("alert_rate") != settings.detector.alert_rate:
@@ -105,7 +108,8 @@ class Engine:
         self._head = head
         self._state = PoolState(self.pool)
         self._zone = settings.detector.timezone
-        self._narrator = Narrator(settings.detector, shape.fields, origin)
+        self._narrator = Narrator(settings.detector, shape, keyed, origin)
+        self._splitter = Splitter(shape)
         self._incidents = IncidentLog(self._narrator, self.pool.names, head.incidents)
 
     def _zones_apart_s(self, earlier: str) -> float:
@@ -116,17 +120,18 @@ class Engine:
     def process(self, batch: Batch, *, explain: bool = True) -> Outcome:
         """Score each record, then learn it. `explain` False builds no alerts."""
         count = len(batch.values)
-        values = _plain(batch.values) if self.fields.numeric else np.zeros((count, 1))
-        times_s = _NO_TIMES if batch.times_s is None else _plain(batch.times_s)
+        times_s = _NO_TIMES if batch.times_s is None else contiguous(batch.times_s)
         categories = _NO_CATEGORIES
         if batch.categories:
             categories = np.column_stack([hash_texts(column) for column in batch.categories])
         self._require_shapes(batch, len(times_s), len(batch.keys or ()))
 
-        scores = np.empty(count)
+        (values, vectors), scores = self._splitter.split(batch), np.empty(count)
         local_s = local_times(times_s, self._zone, self._head.season_shift_s)
         alerts, incidents = [], []
-        stretches = self.pool.walk(values, times_s, local_s, batch.keys, categories, scores)
+        stretches = self.pool.walk(
+            values, times_s, local_s, batch.keys, categories, vectors, scores
+        )
         for start, end, findings, events in stretches:
             if not explain:  # an incident still needs the alert of its worst record
                 findings = findings[-1:] if len(events) else findings[:0]
@@ -173,16 +178,10 @@ class Engine:
         return frame.pack(self.to_parts())
 
 
-def _plain(numbers: Floats) -> Floats:
-    """Any other layout would compile the kernels again."""
-    numbers = np.ascontiguousarray(numbers, np.float64)
-    return numbers if numbers.flags.behaved else numbers.copy()
-
-
-def _trained_shape(parts: Mapping[str, bytes], wanted: Shape, settings: Settings) -> Shape:
+def _trained_shape(parts: Mapping[str, bytes], fields: Fields, settings: Settings) -> Shape:
     head, fixed = read_head(parts), fixed_settings(settings, None)
     shape = head.shape
-    if shape.fields != wanted.fields:
+    if shape.fields != fields:
         raise UsageError(
             f"The model file scores the fields {', '.join(shape.fields.numeric)}; "
             "give those, or train it again."
@@ -190,7 +189,7 @@ def _trained_shape(parts: Mapping[str, bytes], wanted: Shape, settings: Settings
     for name in ("detector.lags", "the counters in detector.rules"):
         if head.fixed.get(name) != fixed[name]:
             raise UsageError(f"The model file needs {name} to be {head.fixed.get(name)!r}.")
-    return replace(wanted, cells=shape.cells)
+    return replace(make_shape(settings.detector, fields, shape.vectors), cells=shape.cells)
 
 
 def trained_fields(trained: bytes) -> Fields:

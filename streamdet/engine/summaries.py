@@ -39,14 +39,35 @@ def _when(season: int, local_s: float) -> str:
     return f"{f' on a {_DAYS_FROM_1970[day % 7]}' * (season == WEEKLY)} at {hour:02}:{minute:02}"
 
 
+def category(subject: str, value: str, is_novel: bool) -> str:
+    return f"{subject} is {value!r}, which is {'new for this key' if is_novel else 'rare'}"
+
+
+def distortion(subject: str, numbers: Sequence[float], nearest: str | None) -> str:
+    like = f"; the nearest usual ones are like {nearest}" if nearest else ""
+    return (
+        f"{subject} is unlike the usual ones, at a distance of {numbers[0]:,.15g} "
+        f"where {numbers[2]:,.15g} to {numbers[3]:,.15g} is usual{like}"
+    )
+
+
+def run(records: int, gap_s: float, usual_gap_s: float) -> str:
+    took, usual = _duration(gap_s * (records - 1)), _duration(usual_gap_s)
+    return f"{records} records came within {took}, usually {usual} apart"
+
+
+def _duration(seconds: float) -> str:
+    unit, unit_s = next((pair for pair in _UNITS if seconds >= 0.95 * pair[1]), _UNITS[-1])
+    count = float(f"{seconds / unit_s:.2g}")
+    return f"{count:g} {unit}{'s' * (count != 1)}"
+
+
 def stuck(subjects: Sequence[str], values: Sequence[float]) -> str:
     return "; ".join(f"{s} is stuck at {v:,.15g}" for s, v in zip(subjects, values, strict=True))
 
 
 def silent(key: str | None, since: str | None, interval_s: float) -> str:
-    unit, unit_s = next((pair for pair in _UNITS if interval_s >= 0.95 * pair[1]), _UNITS[-1])
-    count = float(f"{interval_s / unit_s:.2g}")
-    every = unit if count <= 1 else f"{count:g} {unit}s"
+    every = _duration(interval_s).removeprefix("1 ")
     moment = f" since {since[:19].replace('T', ' ')} UTC" if since else ""
     return f"{key} has sent nothing{moment}, and usually reports every {every}"
 

@@ -8,9 +8,11 @@ import numpy as np
 from streamdet.detection.model import MODEL, PARTITION
 from streamdet.detection.plan import MOST_COLUMNS
 from streamdet.detection.pool import OPEN_FLAGS, ModelPool
+from streamdet.detection.runtime.arrays import Table
 from streamdet.detection.runtime.declarations import members_of
 from streamdet.detection.runtime.entities import SHARED
 from streamdet.detection.signals.sequence import Sequence
+from streamdet.detection.vectors.distortion import Vectors
 from streamdet.errors import SnapshotError
 from streamdet.state import frame, version1
 from streamdet.state.consistency import require_consistent
@@ -31,6 +33,8 @@ def read_head(parts: Mapping[str, bytes]) -> Head:
     columns = len(shape.fields.numeric) * (1 + shape.lags)
     if not (0 <= shape.lags <= 64 and 4 <= shape.cells <= 512 and columns <= MOST_COLUMNS):
         raise damaged("its models have an impossible size")
+    if not 0 < shape.run <= 512:
+        raise damaged("its relations have an impossible size")
     if not head.hand < head.used:
         raise damaged("its count of models is wrong")
     _part(parts, _model_part(head.used - 1))
@@ -95,8 +99,7 @@ class PoolState:
     def load(self, head: Head, parts: Mapping[str, bytes]) -> None:
         pool = self._pool
         self._load_models(head, parts, head.used)
-        reader = Reader(head.partition_schema, head.shape, PARTITION, pool.shape)
-        pool.partition[:] = reader.convert(reader.unpack([head.partition]))
+        pool.partition[:] = self._read_partition(head)
         pool.rebuild_directory(head.used, head.evictions, head.hand)
         if self._checksum_total() != head.checksums:
             raise SnapshotError("The saved state mixes parts of different snapshots.")
@@ -108,7 +111,9 @@ class PoolState:
 
     def start_from(self, parts: Mapping[str, bytes]) -> None:
         """Take a model file's shared model, without its stream's incidents and sequence."""
-        self._load_models(read_head(parts), parts, 1)
+        head, vectors = read_head(parts), list(members_of(Vectors))
+        self._load_models(head, parts, 1)
+        self._pool.partition[vectors] = self._read_partition(head)[vectors]
         model = self._pool.models[SHARED]
         for name in (*OPEN_FLAGS.values(), *members_of(Sequence)):
             model[name] = 0
@@ -117,6 +122,10 @@ class PoolState:
 
     def mark_all_changed(self) -> None:
         self._changed[: self._pool.used] = True
+
+    def _read_partition(self, head: Head) -> Table:
+        reader = Reader(head.partition_schema, head.shape, PARTITION, self._pool.shape)
+        return reader.convert(reader.unpack([head.partition]))
 
     def _load_models(self, head: Head, parts: Mapping[str, bytes], count: int) -> None:
         pool = self._pool

@@ -36,7 +36,7 @@ def region(centres, weights, cell):
         reached.append(min(around, key=lambda c: np.linalg.norm(centres[c] - centres[cell])))
 
 
-@pytest.fixture(params=[2, 7, 40])
+@pytest.fixture(params=[2, 7, 40, 140])
 def trial(request):
     """A model, a further record in its scaled units, that record's cell, and its measures."""
     fields, random = request.param, np.random.default_rng(request.param)
@@ -71,12 +71,13 @@ def test_the_voronoi_measure(trial):
 def test_the_codebook_measure(trial):
     model, scaled, cell, measures = trial
     residual, expected = scaled - model["centres"][cell], np.isnan(scaled).sum()
-    for first in range(0, len(scaled), 32):
-        part = residual[first : first + 32]
+    run = len(scaled) if len(scaled) <= 128 else 32
+    for first in range(0, len(scaled), run):
+        part = residual[first : first + run]
         covariance = np.linalg.inv(
-            model["precision"][first : first + 32, : len(part)].astype(float)
+            model["precision"][first : first + run, : len(part)].astype(float)
         )
-        learned = model["covariance"][first : first + 32, : len(part)]
+        learned = model["covariance"][first : first + run, : len(part)]
         np.testing.assert_allclose(covariance, learned, rtol=0.03, atol=0.01)
         has = ~np.isnan(part)
         expected += part[has] @ np.linalg.solve(covariance[has][:, has], part[has])

@@ -63,6 +63,28 @@ def test_a_regular_minority_is_normal_and_hides_nothing(random):
     assert_finds(rows)
 
 
+@pytest.mark.parametrize("share", [0.01, 0.02])
+@pytest.mark.parametrize(
+    ("fields", "shifted", "sigmas", "least"), [(1, 1, 40, 0.98), (4, 1, 20, 0.95), (8, 3, 8, 0.8)]
+)
+def test_a_small_group_of_like_faults_stays_flagged(share, fields, shifted, sigmas, least):
+    recalls = []
+    for seed in range(60, 70):
+        random = np.random.default_rng(seed)
+        rows, faulty = random.normal(size=(LENGTH, fields)), random.random(LENGTH) < share
+        rows[faulty, :shifted] += sigmas
+        recalls.append(Detector().process(rows).outlier[500:][faulty[500:]].mean())
+    assert np.mean(recalls) >= least
+
+
+@pytest.mark.parametrize(("fields", "first", "second"), [(100, 3, 4), (100, 3, 90), (128, 0, 127)])
+def test_a_broken_relation_is_seen_between_any_two_fields(random, fields, first, second):
+    rows = random.normal(size=(LENGTH, fields))
+    rows[:, second] = rows[:, first] + 0.1 * rows[:, second]
+    rows[SPOTS, second] -= 1.5 * np.sign(rows[SPOTS, second])
+    assert_finds(rows)
+
+
 @pytest.mark.parametrize("fields", [3, 16, 32])
 def test_a_relation_that_stops_holding(random, fields):
     rows = random.normal(size=(LENGTH, fields))

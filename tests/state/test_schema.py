@@ -66,15 +66,17 @@ def test_a_new_field_warms_up_while_the_others_keep_their_learning(learned):
     assert result.outlier.mean() < 0.004
 
 
-def test_relations_follow_their_fields_across_runs():
-    random, names = np.random.default_rng(0), [f"f{n}" for n in range(70)]
+@pytest.mark.parametrize(("before", "after"), [(70, 45), (200, 45), (200, 150)])
+def test_relations_follow_their_fields_across_runs(before, after):
+    random, names = np.random.default_rng(0), [f"sensor{n}" for n in range(before)]
     engine = Engine(PLAIN, Fields(tuple(names)))
-    feed(engine, random.normal(size=(500, 70)))
-    others = [*random.permutation(names)[:45].tolist(), "new"]
+    feed(engine, random.normal(size=(500, before)))
+    others = [*random.permutation(names)[:after].tolist(), "new"]
     moved = Engine.restore(engine.to_parts(), PLAIN, fields=Fields(tuple(others)))
-    expected = np.zeros((46, 32), np.float32)
-    for i, j in np.ndindex(45, 45):
+    old_run, run = (count if count <= 128 else 32 for count in (before, after + 1))
+    expected = np.zeros((after + 1, run), np.float32)
+    for i, j in np.ndindex(after, after):
         a, b = names.index(others[i]), names.index(others[j])
-        if i // 32 == j // 32 and a // 32 == b // 32:
-            expected[i, j % 32] = engine.pool.models["covariance"][0, a, b % 32]
+        if i // run == j // run and a // old_run == b // old_run:
+            expected[i, j % run] = engine.pool.models["covariance"][0, a, b % old_run]
     np.testing.assert_array_equal(moved.pool.models["covariance"][0], expected)

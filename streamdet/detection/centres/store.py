@@ -44,7 +44,12 @@ class Store(Scales):
 @inlined
 def nearest_cell(model: Store, work: Work, missing: int) -> int:
     """The nearest centre that is not barred, by the values that the record has."""
-    copy_into(work.distances, model.barred)
+    return nearest_centre(model, work, model.barred, missing)
+
+
+@inlined
+def nearest_centre(model: Store, work: Work, barred: Singles, missing: int) -> int:
+    copy_into(work.distances, barred)
     if missing == 0:
         add_distances(work.squashed, model.squashed, work.distances)
     else:
@@ -101,22 +106,7 @@ def index_centres(model: Store) -> None:
     share = min(tuning.COUNTED_SHARE, 0.2 / len(model.weights))
     least = max(share * total(model.weights), tuning.COUNTED_ROWS)
     for c in range(len(model.weights)):
-        needed = least
-        if least <= model.weights[c] < tuning.ISOLATED_ROWS and _is_isolated(model, c):
-            needed = tuning.ISOLATED_ROWS
-        model.barred[c] = 0 if model.weights[c] >= min(needed, heaviest) else np.inf
-
-
-@routine
-def _is_isolated(model: Store, c: int) -> bool:
-    """Whether the centre is far out in some column, with none on the way there."""
-    for j in range(model.centres.shape[1]):
-        far, between = model.centres[c, j], 0
-        for other in range(model.centre_count):
-            between += 0.1 < model.centres[other, j] / far < 0.9
-        if abs(far) > tuning.ISOLATED_FROM and not between:
-            return True
-    return False
+        model.barred[c] = 0 if model.weights[c] >= min(least, heaviest) else np.inf
 
 
 @inlined

@@ -10,8 +10,8 @@ from streamdet.detection.runtime.jit import inlined
 from streamdet.detection.signals.clock import Clock
 
 
-class Partition(Clock):
-    """What covers all entities."""
+class PartitionClock(Clock):
+    """The time and the records of all entities together."""
 
     records: int = stored()
 
@@ -31,7 +31,7 @@ class Cadence(Entity):
 
 @inlined
 def note_arrival(
-    model: Cadence, partition: Partition, time_s: float, slot: int, events: Events
+    model: Cadence, partition: PartitionClock, time_s: float, slot: int, events: Events
 ) -> None:
     if model.is_silent:
         end_silence(model, slot, RECOVERED, time_s, events)
@@ -60,7 +60,7 @@ def note_arrival(
 
 
 @inlined
-def silence_s(model: Cadence, partition: Partition) -> float:
+def silence_s(model: Cadence, partition: PartitionClock) -> float:
     """By both clocks: the entity's own may be wrong, and the partition's runs on when a file
     starts again with the next entity's history."""
     elapsed_s = partition.elapsed_s - model.last_seen_s
@@ -70,13 +70,13 @@ def silence_s(model: Cadence, partition: Partition) -> float:
 
 
 @inlined
-def is_retired(model: Cadence, partition: Partition) -> bool:
+def is_retired(model: Cadence, partition: PartitionClock) -> bool:
     patience_s = max(tuning.EXPIRY_S, 2 * tuning.SILENT_INTERVALS * model.interval_s)
     return silence_s(model, partition) > patience_s
 
 
 @inlined
-def watch_silence(model: Cadence, partition: Partition, slot: int, events: Events) -> None:
+def watch_silence(model: Cadence, partition: PartitionClock, slot: int, events: Events) -> None:
     if model.is_silent or model.steadiness < tuning.STEADY_SHARE:
         return
     patience_s = max(tuning.SILENT_INTERVALS * model.interval_s, tuning.SHORTEST_SILENCE_S)

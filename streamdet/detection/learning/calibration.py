@@ -101,12 +101,6 @@ def presume_thresholds(model: Calibration) -> None:
         model.tail_width[view] = model.tail_width[view] or model.threshold[view]
 
 
-@inlined
-def remembered_records(plan: Record) -> float:
-    """Enough records to count a few dozen alerts in, but few enough for single precision."""
-    return float(clamp(tuning.REMEMBERED_ALERTS / plan.alert_rate, 8192.0, 2.0**23))
-
-
 @routine
 def limit_counts(model: Calibration, records: float) -> None:
     """Decay the histograms to this many records."""

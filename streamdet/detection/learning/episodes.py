@@ -9,7 +9,7 @@ from streamdet.detection.runtime.declarations import stored
 from streamdet.detection.runtime.jit import inlined, routine
 from streamdet.detection.signals.clock import is_running
 from streamdet.detection.views.subspace import Subspaces
-from streamdet.detection.work import CATEGORY, CODEBOOK, SUBSPACE, Work
+from streamdet.detection.work import CATEGORY, CODEBOOK, SUBSPACE, VECTOR, Work, beside_store
 
 
 class Episodes(Calibration, Subspaces):
@@ -39,7 +39,7 @@ class Episodes(Calibration, Subspaces):
 def is_far(plan: Record, work: Work, score: float) -> bool:
     """Far from the mass is not enough: near a centre, the stream is in a known state."""
     strange = max(work.scores[CODEBOOK], work.scores[SUBSPACE]) > 1 and score > tuning.FAR
-    return bool(score > 1 and (plan.hold or strange or work.scores[CATEGORY] > 1))
+    return bool(score > 1 and (plan.hold or strange or beside_store(work) > 1))
 
 
 @inlined
@@ -53,7 +53,10 @@ def burst_strength(model: Episodes, plan: Record, work: Work, score: float, alon
     is_joint = (
         score > tuning.GROSS_BURST or scores[CODEBOOK] > tuning.RELATION_LEAD * scores[SUBSPACE]
     )
-    unseen = far and (alone or (is_joint and len(work.row) > 1) or scores[CATEGORY] > 1)
+    has_no_column = scores[CATEGORY] > 1 or work.has_strange_vector > 0
+    unseen = far and (
+        alone or has_no_column or (is_joint and len(work.row) > 1 and scores[VECTOR] <= 1)
+    )
     model.flag_share = _follow_share(model.flag_share, score > 1)
     model.burst_records = model.burst_records + 1 if model.flag_share > tuning.IN_BURST else 0
     model.recent_bursts = max(model.recent_bursts * (1 - 1 / tuning.BURST_MEMORY), 1e-9) + (

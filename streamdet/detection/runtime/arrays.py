@@ -43,6 +43,12 @@ def multiply(values: Reals, factor: float | np.float32) -> None:
 
 
 @inlined
+def add_multiple(out: Singles, factor: float, line: Singles) -> None:
+    for j in range(len(out)):
+        out[j] += factor * line[j]
+
+
+@inlined
 def total(values: Reals) -> float:
     result = 0.0
     for i in range(len(values)):
@@ -98,3 +104,22 @@ def _move_below(values: Doubles, pivot: float) -> int:
         values[count] = value
         count += value < pivot
     return count
+
+
+@routine
+def invert(matrix: Doubles) -> None:
+    """Gauss-Jordan in place. A positive definite matrix needs no pivoting, and LAPACK's results
+    would vary with the processor."""
+    for p in range(len(matrix)):
+        pivots = matrix[p]
+        reciprocal = 1 / pivots[p]
+        pivots[p] = 1
+        for j in range(len(pivots)):
+            pivots[j] *= reciprocal
+        for i in range(len(matrix)):
+            if i != p:
+                line = matrix[i]
+                factor = line[p]
+                line[p] = 0
+                for j in range(len(line)):
+                    line[j] -= factor * pivots[j]

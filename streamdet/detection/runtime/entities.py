@@ -30,6 +30,8 @@ class Entity:
     first_seen_s: float = stored()
     last_seen_s: float = stored()
     borrowed_flags: int = stored()
+    misfits: float = stored(low=0)
+    """A decayed count of its numbers that did not fit their categories."""
 
 
 class Directory(NamedTuple):

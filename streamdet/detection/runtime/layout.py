@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -12,6 +13,7 @@ from streamdet.core.records import Fields
 from streamdet.detection import tuning
 from streamdet.detection.runtime.arrays import Integers, Table
 from streamdet.detection.runtime.declarations import Member
+from streamdet.detection.vectors.naming import numbered, vector_name
 
 
 class Shape(msgspec.Struct, frozen=True, dict=True):
@@ -21,21 +23,41 @@ class Shape(msgspec.Struct, frozen=True, dict=True):
     lags: int
     has_counters: bool
     cells: int
+    run: int = tuning.RUN
+    """The most columns among which relations are learned."""
+    vectors: tuple[str, ...] = ()
+    """The prefixes of the numbered fields that are judged as one."""
+
+    @cached_property
+    def components(self) -> dict[str, list[str]]:
+        """By the vector's prefix."""
+        found = numbered(self.fields.numeric) if self.vectors else {}
+        return {prefix: found[prefix] for prefix in self.vectors if prefix in found}
+
+    @cached_property
+    def plain(self) -> tuple[str, ...]:
+        """The numeric fields that are in no vector."""
+        joined = set(chain(*self.components.values()))
+        return tuple(name for name in self.fields.numeric if name not in joined)
 
     @cached_property
     def labels(self) -> dict[str, Sequence[object]]:
         """What each place along each axis stands for."""
-        numeric = self.fields.numeric or ("",)  # categories alone ride on one empty field
+        numeric = self.plain or ("",)  # categories or vectors alone ride on one empty field
+        vectors = tuple(map(vector_name, self.components))
         # A column is a field, or a field's change over one of the lags.
         columns = [(name, lag) for lag in range(self.lags + 1) for name in numeric]
         return {
             "fields": numeric,
             "categories": self.fields.categories,
-            "reasons": numeric + self.fields.categories,
+            "reasons": (*numeric, *self.fields.categories, *vectors),
+            "vectors": tuple(self.components),
+            "components": tuple(chain(*self.components.values())),
+            "within": self.plain if len(self.plain) <= tuning.WITHIN_FIELDS else (),
             "counters": numeric if self.has_counters else (),
             "lags": range(self.lags),
             "columns": columns,
-            "run": range(min(len(columns), tuning.WHITENED_TOGETHER)),
+            "run": range(min(len(columns), self.run)),
             "cells": range(self.cells),
         }
 

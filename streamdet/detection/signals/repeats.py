@@ -26,6 +26,14 @@ class Repeats:
     """The second longest. One fault says nothing, but a solar panel reads 0 every night."""
 
 
+@inlined
+def note_signs(model: Repeats, raw: Doubles) -> None:
+    """For the shared model, whose records have no order but whose bands should stop at zero too."""
+    for j in range(len(raw)):
+        model.has_negatives[j] = max(model.has_negatives[j], single(raw[j] < 0))
+        model.moves[j] = max(model.moves[j], single(1))
+
+
 @across_fields
 def note_repeats(model: Repeats, raw: Doubles, time_s: float) -> int:
     """Returns the count of fields that have stood still for long enough to be stuck."""

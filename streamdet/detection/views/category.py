@@ -30,12 +30,13 @@ def score_categories(model: Categories, plan: Record, values: Hashes, work: Work
     """Fill `work.rarity`, and return its highest score."""
     rate = tuning.CATEGORY_RATE_SHARE * plan.alert_rate / len(values)
     highest = 0.0
-    work.rarity[:] = 0
+    work.rarity[:], work.value_counts[:] = 0, -1
     for field in range(len(values)):
         if values[field] != NO_TEXT:
             sketch = model.sketch[field]
             by_count = sketch[_CELLS:]
-            as_rare = total(by_count[: _count_class(_count(sketch, values[field])) + 1])
+            count = work.value_counts[field] = _count(sketch, values[field])
+            as_rare = total(by_count[: _count_class(count) + 1])
             probability = (as_rare + 0.5) / (total(by_count) + 1)
             work.rarity[field] = math.log(probability) / math.log(rate)
             highest = max(highest, work.rarity[field])
@@ -44,24 +45,22 @@ def score_categories(model: Categories, plan: Record, values: Hashes, work: Work
 
 @routine
 def count_categories(
-    model: Categories, values: Hashes, work: Work, with_rare: bool, most_records: float
+    model: Categories, plan: Record, values: Hashes, work: Work, with_rare: bool, records: int
 ) -> None:
     for field in range(len(values)):
         if values[field] == NO_TEXT or (work.rarity[field] > 1 and not with_rare):
             continue
         sketch = model.sketch[field]
         count = _count(sketch, values[field])
-        for row in range(
-            tuning.SKETCH_ROWS
-        ):  # raising only the lowest cells limits collisions' harm
+        # Raising only the lowest cells limits the harm of collisions.
+        for row in range(tuning.SKETCH_ROWS):
             cell = _cell(values[field], row)
             sketch[cell] = max(sketch[cell], count + 1)
-        if model.records > tuning.CATEGORY_OPENING:
+        if records > tuning.CATEGORY_OPENING:
             sketch[_CELLS + _count_class(count)] += 1
-        records = model.records
         if records & (records - 1) == 0:  # early on every count is low, so those records fade fast
             multiply(sketch[_CELLS : _CELLS + _LOW_CLASSES], 0.5)
-        if total(sketch[_CELLS:]) > most_records:
+        if total(sketch[_CELLS:]) > plan.remembered_records:
             multiply(sketch, 0.5)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamdet.detection import tuning
 from streamdet.detection.centres.scaling import FARTHEST, LARGEST_VARIANCE
-from streamdet.detection.runtime.arrays import Doubles, Singles, single
+from streamdet.detection.runtime.arrays import Doubles, Singles, add_multiple, invert, single
 from streamdet.detection.runtime.declarations import derived, learned
 from streamdet.detection.runtime.jit import inlined, routine
 from streamdet.detection.views.subspace import Subspaces
@@ -69,13 +69,7 @@ def _multiply(block: Singles, vector: Singles, out: Singles) -> None:
         for j in range(len(out)):
             out[j] += (p * ps[j] + q * qs[j]) + (r * rs[j] + s * ss[j])
     for i in range(whole, len(vector)):
-        _add_multiple(out, vector[i], block[i])
-
-
-@inlined
-def _add_multiple(out: Singles, factor: float, line: Singles) -> None:
-    for j in range(len(out)):
-        out[j] += factor * line[j]
+        add_multiple(out, vector[i], block[i])
 
 
 @routine
@@ -91,14 +85,14 @@ def _infer_missing(block: Singles, present: Singles, residual: Singles, whitened
     for a in range(count):
         for b in range(count):
             inverse[a, b] = block[absent[a], absent[b]]
-    _invert(inverse)
+    invert(inverse)
     for a in range(count):
         inferred = 0.0
         for b in range(count):
             inferred -= inverse[a, b] * whitened[absent[b]]
         residual[absent[a]] = inferred
     for a in range(count):
-        _add_multiple(whitened, residual[absent[a]], block[absent[a]])
+        add_multiple(whitened, residual[absent[a]], block[absent[a]])
 
 
 @inlined
@@ -108,7 +102,7 @@ def add_covariance(model: Distortion, work: Work, weight: float) -> None:
     for first in range(0, len(work.residual), run):
         residual, block = work.residual[first : first + run], model.covariance[first : first + run]
         for i in range(len(residual)):
-            _add_multiple(block[i][: len(residual)], single(weight) * residual[i], residual)
+            add_multiple(block[i][: len(residual)], single(weight) * residual[i], residual)
             if not work.present[first + i]:
                 # This feeds on itself while the field stays missing, hence the limit.
                 block[i, i] += weight / max(model.precision[first + i, i], FARTHEST**-2)
@@ -130,7 +124,9 @@ def fit_precision(model: Distortion, evidence: float) -> None:
     run = model.covariance.shape[1]
     for first in range(0, len(model.covariance), run):
         size = min(run, len(model.covariance) - first)
-        doubt = tuning.RELATION_DOUBT * (size / evidence) ** 2 + 1e-4
+        # Past a run's width, doubt must fade faster, or it would blunt every tight relation.
+        unknowns = max(min(size, tuning.RUN) / evidence, (size / evidence) ** 2)
+        doubt = tuning.RELATION_DOUBT * unknowns**2 + 1e-4
         block = np.empty((size, size))
         for i in range(size):
             j = first + i
@@ -138,26 +134,7 @@ def fit_precision(model: Distortion, evidence: float) -> None:
                 block[i, other] = model.covariance[j, other] / (1 + doubt)
             variance = max(model.covariance[j, i], 0.25 * model.pooled_variance[j])
             block[i, i] = variance + model.least_variance[j]
-        _invert(block)
+        invert(block)
         for i in range(size):
             for other in range(size):
                 model.precision[first + i, other] = block[i, other]
-
-
-@routine
-def _invert(matrix: Doubles) -> None:
-    """Gauss-Jordan in place. A positive definite matrix needs no pivoting, and LAPACK's results
-    would vary with the processor."""
-    for p in range(len(matrix)):
-        pivots = matrix[p]
-        reciprocal = 1 / pivots[p]
-        pivots[p] = 1
-        for j in range(len(pivots)):
-            pivots[j] *= reciprocal
-        for i in range(len(matrix)):
-            if i != p:
-                line = matrix[i]
-                factor = line[p]
-                line[p] = 0
-                for j in range(len(line)):
-                    line[j] -= factor * pivots[j]

@@ -78,6 +78,8 @@ def pool_variances(model: Subspaces) -> None:
     """Set each column's variance over all cells, and each cell's radius relative to those."""
     count, pooled = model.centre_count, model.pooled_variance
     members = total(model.members)
+    if members == 0:  # a new normal's first window may hold only a small group
+        return
     pooled[:] = 0
     for c in range(count):
         share, variances = single(model.members[c] / members), model.variances[c]

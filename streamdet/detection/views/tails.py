@@ -3,6 +3,7 @@
 import math
 
 from streamdet.detection import tuning
+from streamdet.detection.centres.scaling import squash
 from streamdet.detection.runtime.arrays import Singles, clamp, multiply, single, total
 from streamdet.detection.runtime.declarations import derived, learned
 from streamdet.detection.runtime.jit import inlined, routine
@@ -35,6 +36,15 @@ def tail_share(model: Tails, work: Work, j: int) -> float:
     rows = total(model.tail_counts[j])
     beyond = (rows + 1) * math.exp(-model.tail_surprise[j, _bin(work.squashed[j])]) - 1
     return beyond / max(rows, 1.0)
+
+
+@routine
+def count_beyond(model: Tails, j: int, scaled: float) -> float:
+    """The values that lie farther out on that side. The last bin has no end, and counts whole."""
+    counts = model.tail_counts[j][:: 1 if scaled > 0 else -1]
+    place = abs(squash(scaled)) * tuning.TAIL_BINS_A_UNIT + tuning.TAIL_BINS / 2
+    place = min(place, tuning.TAIL_BINS - 1.0)
+    return float(total(counts[int(place) :]) - (place - int(place)) * counts[int(place)])
 
 
 @routine

@@ -96,7 +96,7 @@ def _new_engine(settings: Settings, examples: Examples, codewords: int) -> Engin
         "rules": {},
     }
     detector = settings.detector.model_copy(update=own)
-    engine = Engine(Settings(detector=detector, state=settings.state), examples.fields)
+    engine = Engine(Settings(detector=detector, state=settings.state), examples.fields, vectors=())
     engine.pool.arrays.plan["has_sequence"] = False  # the rows are shuffled
     return engine
 

@@ -1,0 +1,1 @@
+"""Judges a wide vector, such as an embedding, as one thing."""
