@@ -79,8 +79,8 @@ def normal_rows() -> Iterator[Figure]:
     rates = []
     for stream in streams.shuffled():
         if len(rows := stream.rows[~stream.anomalous]) >= 5000:
-            flagged = Detector().process(rows).outlier
-            rates.append(flagged[~streams.small_group(stream.name, rows)].mean() / 1e-3)
+            flagged = np.array([Detector(seed=seed).process(rows).outlier for seed in SEEDS])
+            rates.append(flagged[:, ~streams.small_group(stream.name, rows)].mean() / 1e-3)
     yield Figure("Normal rows flagged / alert_rate, median", np.median(rates), 1 / 1.5, 1.5)
     yield Figure("Normal rows flagged / alert_rate, highest", max(rates), most=5)
 

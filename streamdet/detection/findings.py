@@ -64,9 +64,13 @@ def add_reason(finding: Record, view: int, score: float) -> None:
     )
     if score <= 1:
         return
+    finding.candidate.season = NO_SEASON
     reasons, count = finding.reasons, finding.count if before else 0
     for rank in range(count):
         if reasons[rank].field == finding.candidate.field:
+            if score > before:
+                finding.candidate.share = reasons[rank].share
+                reasons[rank] = finding.candidate
             return
     rank = min(count, _REASONS - 1)
     share = finding.candidate.share = score / (score + before)
@@ -76,4 +80,3 @@ def add_reason(finding: Record, view: int, score: float) -> None:
         reasons[rank] = reasons[rank - 1]
         rank -= 1
     reasons[rank], finding.count = finding.candidate, min(count + 1, _REASONS)
-    reasons[rank].season = NO_SEASON

@@ -100,7 +100,7 @@ def step(
             examine_sequence(model, work, finding)
         finding.scores[SEQUENCE] = 1 + math.log(strength) / 2 if strength > 1 else strength
         score = max(score, finding.scores[SEQUENCE])
-    elif model.in_episode and has_sequence:
+    elif has_sequence and episodes.is_lasting(model):
         square = max(strength, slow_strength(model, work)) ** 2
         score = max(score, square / (square + tuning.HALF_RANK))  # high, but no further alert
 

@@ -32,7 +32,7 @@ MODE_DOUBT = 2.0  # standard errors on top, or a young model would take 2% for 3
 LEAST_GROUP = 0.002  # of the weight; anything lighter is within the alert rate
 GROUP_FROM = 6.0  # in scaled units, about five sigmas
 VALLEY, VALLEY_DEPTH = (0.55, 0.78), 0.3  # of the way out; a tail has more there, for what follows
-GROUP_DISCOUNT = 4.0  # its records stay flagged, but rank under faults that are new
+GROUP_DISCOUNT = 8.0  # its records stay flagged, but rank under faults that are new
 GROUP_NEARNESS = 0.5  # squared distances; scattered outliers are no nearer to one another
 LLOYD_ITERATIONS = 2  # merging into the store refines the centres anyway
 PULL_REACH = 4  # in scaled units; a far value pulls its centre no harder than this
@@ -70,6 +70,7 @@ PARABOLA_DOUBT = 3.0  # over the root of the records, while the codebook still i
 PARABOLA_GAIN = 0.1  # a window; the tail's shape is far noisier than its place
 ALIKE_DEVIATIONS = 2.0  # components within this factor share a unit, as scaling ranks worse
 COMPONENT_CLIP = 8.0  # in deviations; a farther component is a fault by itself, and teaches less
+LOST_SCALE = 8.0  # a mean variance, in units that make it 1
 FLAG_RECORDS = 1_024  # enough to tell 2% of records from 3%
 
 # Habits
@@ -158,7 +159,7 @@ ADOPTED_AGE = 128  # the weight, in records, that the old normal keeps after an 
 
 # Episodes
 HOLD = 0.9  # less strength keeps an episode going than began it, or it would flap at the bar
-HALF_RANK = 0.4  # the squared strength at which an unflagged record of an episode scores 0.5
+HALF_RANK = 0.15  # the squared strength at which an unflagged record of an episode scores 0.5
 CALM_RECORDS = 20, 64  # the least and the most; a second fault 30 records on must page again
 CALM_SHARE = 0.35  # of its length: a long episode needs a longer calm, so flapping is one
 CALM_S = 2.0, 6 * 3600.0  # records alone would be milliseconds on a fast stream, days on a slow one

@@ -6,7 +6,9 @@ from tests.kafka.conftest import Job, readings, wait_until
 
 
 def test_a_model_of_megabytes_is_restored_from_a_compacted_topic(broker):
-    job = Job(broker, **{"input.format": "float32", "input.dimensions": 1536})
+    # With one view, each component keeps a column of its own, which makes the model large.
+    settings = {"input.format": "float32", "input.dimensions": 1536, "detector.method": "subspace"}
+    job = Job(broker, **settings)
     eager = {
         "segment.bytes": 2**21,
         "min.cleanable.dirty.ratio": 0.01,

@@ -20,13 +20,13 @@ def admit(model: Episodes, plan: Record, work: Work, score: float) -> int:
         return IGNORED
     if not is_calibrated(model, work):
         return LEARNED
-    if work.is_grouped and not (plan.hold and model.in_episode):
-        return LEARNED  # it takes all of them to tell whether they are a mode
     if model.in_episode and (plan.hold or not is_told(model)):
         if is_far(plan, work, score):
             return IGNORED
         if model.far_share > tuning.IN_BURST:
             return IGNORED if plan.hold else COUNTED
+    if work.is_grouped:  # it takes all of them to tell whether they are a mode
+        return LEARNED
     # Any other burst is drift or a known state, once the slow signals have had time to object.
     is_gross = score > tuning.GROSS_BURST and model.burst_records < tuning.GROSS_BURST_RECORDS
     is_clear = max(work.scores[CODEBOOK], work.scores[SUBSPACE]) > tuning.CLEAR_OUTLIER
@@ -35,10 +35,7 @@ def admit(model: Episodes, plan: Record, work: Work, score: float) -> int:
     leader = largest(work.sparseness)
     if is_nearby_level(model, work, leader) or is_sparse(model, leader):
         return LEARNED
-    # One that is far out may safely earn a centre, since that is barred while its group is small.
-    are_common = model.background >= tuning.MODE_SHARE or (
-        abs(work.scaled[leader]) > tuning.GROUP_FROM and model.background >= tuning.COUNTED_SHARE
-    )
+    are_common = model.background >= tuning.MODE_SHARE
     share = tuning.COMMON_OUTLIERS_LEARNED if are_common else tuning.OUTLIERS_LEARNED
     return COUNTED if uniform(~plan.seed, model.records) > share else LEARNED
 

@@ -106,6 +106,13 @@ def follow(model: Episodes, plan: Record, strength: float) -> int:
 
 
 @inlined
+def is_lasting(model: Episodes) -> bool:
+    """Whether an episode is open, and is more than a spike."""
+    records = model.episode_records - model.calm_records
+    return model.in_episode > 0 and records >= tuning.CALM_RECORDS[0]
+
+
+@inlined
 def is_told(model: Episodes) -> bool:
     """Whether the episode has had alerts enough, so that the store may learn it."""
     records, seconds = tuning.ALERTED

@@ -98,6 +98,24 @@ def start_codebook(book: Codewords, v: int, first: int, end: int) -> None:
 
 
 @routine
+def has_lost_scale(book: Codewords, v: int, first: int, end: int) -> bool:
+    """Whether the window's records are far wider or narrower than the units, as when the first
+    ones were error codes. Too few codewords would be left among them to be of use."""
+    variance = total(book.window_squares[first:end]) / total(book.pull_counts[v]) / (end - first)
+    return 0 < variance < 1 / tuning.LOST_SCALE or variance > tuning.LOST_SCALE
+
+
+@routine
+def forget_codebook(book: Codewords, v: int, first: int, end: int) -> None:
+    book.vector_records[v] = 0
+    book.inverse_unit[first:end] = 0
+    book.window_squares[first:end] = 0
+    for c in range(CODEWORDS):
+        book.pulls[c, first:end] = 0
+        book.pull_counts[v, c] = book.typical_distances[v, c] = 0
+
+
+@routine
 def learn_codewords(book: Codewords, v: int, first: int, latest: Singles, cell: int) -> None:
     """End a window: a step of k-means. The `latest` record, of `cell`, revives a dead codeword."""
     weights, counts, end = book.codeword_weights[v], book.pull_counts[v], first + len(latest)
@@ -132,7 +150,8 @@ def learn_codewords(book: Codewords, v: int, first: int, latest: Singles, cell: 
         unit = 1 / max(book.inverse_unit[j], 1e-100)
         book.mean_vector[j] += shift * unit
         variance = book.window_squares[j] / rows * unit * unit
-        book.deviation[j] = math.sqrt((1 - gain) * book.deviation[j] ** 2 + gain * variance)
+        blend = math.sqrt((1 - gain) * book.deviation[j] ** 2 + gain * variance)
+        book.deviation[j] = min(blend, 2 * math.sqrt(variance))  # error codes must not linger
         if book.window_squares[j] > rows * tuning.COMPONENT_CLIP**2 / 2:  # it has left its scale
             book.deviation[j] = max(book.deviation[j], abs(latest[j - first]) * unit)
         book.window_squares[j] = 0

@@ -137,7 +137,12 @@ def learn_vectors(book: Vectors, plan: Record, wide: Wide, work: Work, in_episod
         codewords.add_to_codeword(book, v, learner, first, scaled)
         book.vector_records[v], seen = records + 1, seen + 1
         shortest, longest = tuning.VECTOR_WINDOWS
-        if seen % (shortest if seen < tuning.RECENT_VECTORS else longest) == 0:
+        if seen % (shortest if seen < tuning.RECENT_VECTORS else longest):
+            continue
+        if codewords.has_lost_scale(book, v, first, end):
+            codewords.forget_codebook(book, v, first, end)
+            book.landmarks[v] = book.vector_flag_share[v] = 0
+        else:
             codewords.learn_codewords(book, v, first, scaled, learner)
             _calibrate(book, plan, v, seen)
 
