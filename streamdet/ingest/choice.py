@@ -13,7 +13,7 @@ import numpy as np
 
 from streamdet.config.input import MAX_FIELDS, InputSettings
 from streamdet.core.records import Fields, Ints
-from streamdet.core.wording import counted, listed
+from streamdet.core.wording import counted, listed, spanned
 from streamdet.errors import UsageError
 from streamdet.ingest.bookkeeping import Course, LeftOut, is_switch, needs_steps, why_left_out
 from streamdet.ingest.event_time import evident_time
@@ -74,7 +74,7 @@ class Choice(msgspec.Struct, frozen=True):
 
     def description(self) -> list[str]:
         numeric = self.fields.numeric
-        lines = [f"Scoring {counted(len(numeric), 'field')}: {listed(numeric, 48)}."]
+        lines = [f"Scoring {counted(len(numeric), 'field')}: {listed(spanned(numeric), 48)}."]
         if self.categories:
             lines.append(f"Scoring by rarity: {listed(self.fields.categories)}.")
         if self.left_out:

@@ -184,7 +184,7 @@ def test_public_files_run_as_they_are(pattern, flags, fields, streamdet, data_fo
 
 
 def test_a_key_that_never_recurs_is_pointed_out(streamdet, fleet):
-    warning = "values had enough records for a model"
+    warning = "values hardly recur"
     assert f"4,000 {warning}" in streamdet("backtest", fleet.path, "--key", "time").err
     assert warning not in streamdet("backtest", fleet.path, "--key", "device").err
 
@@ -193,7 +193,12 @@ def test_keys_are_counted_once_however_often_they_are_evicted(streamdet, tmp_pat
     monkeypatch.setenv("STREAMDET_STATE__MAX_MEMORY", "1MiB")
     lines = (f"u{row % 3001},{row % 7}.5\n" for row in range(9000))
     (tmp_path / "in.csv").write_text("user,v\n" + "".join(lines))
-    assert "key's 3,001 values" in streamdet("backtest", tmp_path / "in.csv", "--key", "user").err
+    told = streamdet("backtest", tmp_path / "in.csv", "--key", "user").err
+    assert "key's 3,001 values did not fit in state.max_memory" in told
+    monkeypatch.setenv("STREAMDET_STATE__MAX_MEMORY", told.split("set it to ")[1].rstrip(".\n"))
+    told = streamdet("backtest", tmp_path / "in.csv", "--key", "user").err
+    assert "state.max_memory" not in told
+    assert "hardly recur" not in told
 
 
 def test_keys_past_the_limit_are_estimated_in_bounded_memory():

@@ -99,6 +99,14 @@ def test_names_cannot_drive_the_terminal(broker, capsys):
     assert shown.count("\\x1b[2J") == 3
 
 
+def test_a_vector_is_named_once_and_too_little_memory_is_pointed_out(broker, capsys):
+    job = Job(broker)
+    job.send(encoded({"user": f"u{n % 50}", "emb": [n % 7 / 3] * 64} for n in range(200)))
+    shown = report(job, capsys, **{"input.key": "user", "state.max_memory": "100KiB"})
+    assert "Fields 64: emb.0 to emb.63 Vectors emb (64 components)" in shown
+    assert "that is too few" in shown
+
+
 def test_a_key_that_never_recurs_may_be_a_large_fleet(broker):
     job = Job(broker)
     job.send(
@@ -111,6 +119,7 @@ def test_a_key_that_never_recurs_may_be_a_large_fleet(broker):
     )
     assert done.returncode == 0
     assert "has a key of its own" in done.stdout
+    assert "GiB for every 100,000" in done.stdout
     assert "input.key: make" in done.stdout
     assert "records are counted" in done.stdout
     with pytest.raises(UsageError, match="event_id names a record and not an entity"):

@@ -19,6 +19,7 @@ from streamdet.offline.backtest.report.evidence import Evidence
 from streamdet.offline.backtest.scores import ScoreLines, ScoresFile, is_json, with_settings
 from streamdet.offline.backtest.summary import Summary
 from streamdet.offline.backtest.trials import Trial
+from streamdet.offline.models import vectors
 from streamdet.service.progress import Meter
 from streamdet.service.terminal import printable, ready_kernels
 
@@ -79,7 +80,11 @@ def _run(
             meter.tell(f"  {notice}" if name else notice for notice in chunk.notices)
             summary.add_unscored(chunk)
             if records := chunk.records:
+                is_first = not replay.engines
                 outcome = replay.process(records)
+                if is_first and (found := vectors(replay.engines[records.origin].pool.shape)):
+                    indent = "  " if name else ""
+                    meter.tell(f"{indent}Judging as one vector: {vector}." for vector in found)
                 summary.add(records, outcome)
                 if name:
                     result.flagged.add(records, outcome)
@@ -92,7 +97,7 @@ def _run(
             meter.advance(len(records.batch) if records else 0, chunk.progress)
     _require_records(summary, request.input_name)
     for engine in replay.engines.values() if job.settings.input.key else ():
-        summary.add_entities(engine.census())
+        summary.add_entities(engine.census(), engine.pool.slot_bytes)
     if page and evidence:
         page.add(replay, summary, evidence)
     return result

@@ -18,6 +18,7 @@ from streamdet.offline.backtest.truth import Truth
 
 TOP_ALERTS = 20
 TOP_OF_A_KIND = 3
+TOP_OF_A_CAUSE = 5
 TOP_INCIDENTS = 500
 FIRST_REJECTS = 5
 
@@ -28,7 +29,9 @@ class Summary:
         self.opened: dict[IncidentType, int] = dict.fromkeys(get_args(IncidentType), 0)
         """The count of incidents, by type."""
         self.keys = DistinctKeys()
-        self.ready_entities = 0
+        self.ready_entities = self.evictions = self.entity_bytes = 0
+        self.shared_alerts = 0
+        """Those about entities that had no model of their own yet."""
         self.rejected: Counter[str] = Counter()
         """By kind."""
         self.first_rejects: list[tuple[Origin | None, Reject]] = []
@@ -58,14 +61,17 @@ class Summary:
         self.scored += len(records.batch)
         self.warming += int(np.isnan(outcome.score).sum())
         self.outliers += int(outcome.outlier.sum())
+        self.shared_alerts += sum(alert.model == "shared" for alert in outcome.alerts)
         self.top_alerts = _top(self.top_alerts + outcome.alerts)
         self._add_incidents(outcome.incidents)
         self.keys.add(records.batch.keys or ())
         if records.labels is not None:
             self._add_labels(records.labels, outcome.score, outcome.outlier)
 
-    def add_entities(self, census: Census) -> None:
+    def add_entities(self, census: Census, entity_bytes: int) -> None:
         self.ready_entities += census.ready
+        self.evictions += census.evictions
+        self.entity_bytes = max(self.entity_bytes, entity_bytes)
 
     def quality(self) -> Quality | None:
         return self._quality.result() if self._quality else None
@@ -108,14 +114,22 @@ def _gravity(incident: Incident) -> tuple[bool, float, int, float]:
 
 
 def _top(alerts: list[Alert]) -> list[Alert]:
-    """One key and field gets more than a few places only if others leave them free."""
-    taken: Counter[tuple[str | None, str]] = Counter()
+    """One key and field gets more than a few places only if others leave them free. So does one
+    field and score, or among many keys a single sort of fault would fill the list."""
+    kinds: Counter[tuple[str | None, str]] = Counter()
+    causes: Counter[tuple[str, str]] = Counter()
     leading: list[Alert] = []
+    alike: list[Alert] = []
     spare: list[Alert] = []
     for alert in sorted(alerts, key=attrgetter("score"), reverse=True):
-        kind = alert.key, alert.why[0].field if alert.why else ""
-        taken[kind] += 1
-        (leading if taken[kind] <= TOP_OF_A_KIND else spare).append(alert)
+        field = alert.why[0].field if alert.why else ""
+        kinds[alert.key, field] += 1
+        if kinds[alert.key, field] > TOP_OF_A_KIND:
+            spare.append(alert)
+            continue
+        cause = field, max(alert.scores, key=alert.scores.__getitem__, default="")
+        causes[cause] += 1
+        (leading if causes[cause] <= TOP_OF_A_CAUSE else alike).append(alert)
         if len(leading) == TOP_ALERTS:
             break
-    return sorted((leading + spare)[:TOP_ALERTS], key=attrgetter("score"), reverse=True)
+    return sorted((leading + alike + spare)[:TOP_ALERTS], key=attrgetter("score"), reverse=True)

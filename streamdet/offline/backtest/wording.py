@@ -7,10 +7,13 @@ import numpy as np
 
 from streamdet.core.outcomes import Alert, Incident, Reason
 from streamdet.core.wording import counted
+from streamdet.engine.alerts import INTERVAL
 from streamdet.offline.backtest.quality import Quality
 from streamdet.offline.backtest.summary import Summary, duration_s
+from streamdet.offline.models import HEADROOM, memory_size
 
 _SHOWN_CHARS = 80
+_ONE_OFF_SHARE = 0.9
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -38,6 +41,20 @@ def finders(alert: Alert) -> list[str]:
     """The scores that are above 1, highest first."""
     ranked = sorted(alert.scores, key=alert.scores.__getitem__, reverse=True)
     return [name for name in ranked if alert.scores[name] > 1]
+
+
+def reason_cells(reason: Reason) -> tuple[str, str, str]:
+    """The field, its value and what was expected."""
+    if reason.field == INTERVAL and isinstance(reason.value, float):
+        return "time between records", _span(reason.value), _span(reason.expected or 0.0)
+    field = f"{reason.field} (distance)" if reason.nearest else reason.field
+    return field, reading(reason.value), reading(reason.expected)
+
+
+def needs_words(alert: Alert) -> bool:
+    """Whether the summary says more than the numbers: a jump, a habit or a vector's neighbour."""
+    found = finders(alert)
+    return found == ["sequence"] or not {"category", "pace", "vector"}.isdisjoint(found)
 
 
 def place(source: Mapping[str, str | int]) -> str:
@@ -69,8 +86,10 @@ def peak(incident: Incident) -> str:
 
 
 def lasted(incident: Incident) -> str:
-    if not (seconds := duration_s(incident)):
-        return ""
+    return _span(seconds) if (seconds := duration_s(incident)) else ""
+
+
+def _span(seconds: float) -> str:
     unit, unit_s = next((pair for pair in _UNITS if seconds >= 2 * pair[1]), _UNITS[-1])
     count = seconds / unit_s
     return f"{round(count, 1 if count < 10 else 0):,g} {unit}"
@@ -144,6 +163,11 @@ def closing_lines(summary: Summary) -> list[str]:
         f"up): {counted(summary.outliers, 'alert')}{share}, "
         f"{counted(summary.incidents_opened, 'incident')}{kinds}."
     ]
+    if summary.keys.count() > 1 and judged and not summary.ready_entities:
+        lines.append(
+            f"None of the key's {key_count(summary)} values has a model of its own yet, so each "
+            "was judged by the shared model and by its own habits."
+        )
     lines += cautions(summary)
     if quality := summary.quality():
         figures = quality_figures(quality)
@@ -152,16 +176,28 @@ def closing_lines(summary: Summary) -> list[str]:
     return lines
 
 
+def key_cautions(summary: Summary) -> list[str]:
+    keys = summary.keys.count()
+    if keys > max(_ONE_OFF_SHARE * summary.scored, 1):
+        return [
+            f"The key's {key_count(summary)} values hardly recur, so they show no habits. The key "
+            "should name a user, a device or the like, and not a record."
+        ]
+    if not summary.evictions:
+        return []
+    return [
+        f"The key's {key_count(summary)} values did not fit in state.max_memory, and "
+        f"{counted(summary.evictions, 'eviction')} dropped what was learned of one. To hold them "
+        f"all, set it to {memory_size(HEADROOM * (keys + 1) * summary.entity_bytes)}."
+    ]
+
+
 def cautions(summary: Summary) -> list[str]:
     """What may be wrong with the input or the settings."""
     lines = []
     if summary.scored == summary.warming:
         lines.append("There were too few records to finish warming up, so none was judged.")
-    if summary.keys.count() > 1 and not summary.ready_entities:
-        lines.append(
-            f"None of the key's {key_count(summary)} values had enough records for a model of its "
-            "own. The key should name a device or the like, and not a record."
-        )
+    lines += key_cautions(summary)
     if summary.skipped:
         lines.append(f"Skipped {counted(summary.skipped, 'message')} without a record.")
     if rejected := summary.rejected.total():

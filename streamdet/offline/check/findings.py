@@ -3,21 +3,27 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from pydantic import ByteSize
-
 from streamdet.config.job import Settings
 from streamdet.core.records import Fields
-from streamdet.core.wording import counted, listed
-from streamdet.engine.engine import Engine, model_bytes
+from streamdet.core.wording import counted, listed, spanned
+from streamdet.detection.plan import make_shape
+from streamdet.detection.pool import slot_bytes
+from streamdet.detection.runtime.layout import Shape
+from streamdet.engine.engine import Engine
 from streamdet.errors import UsageError
 from streamdet.ingest.choice import Choice
 from streamdet.offline.check.entities import KAFKA_KEY, Entities
 from streamdet.offline.check.survey import Survey
+from streamdet.offline.models import HEADROOM, memory_size, vectors
+from streamdet.state import frame
+from streamdet.state.parts import read_head
 
 Finding = tuple[str, str]
 """A heading and a sentence."""
 
 _SHOWN = 3
+_MANY_ENTITIES = 100_000
+_FEW_RECORDS_EACH = 10
 _TOO_MANY_REJECTS = 0.5
 
 
@@ -25,7 +31,9 @@ def headed(heading: str, sentences: Iterable[str]) -> Iterator[Finding]:
     return (("" if place else heading, sentence) for place, sentence in enumerate(sentences))
 
 
-def describe(found: Survey, settings: Settings, partitions: int) -> Iterator[Finding]:
+def describe(
+    found: Survey, settings: Settings, partitions: int, trained: bytes | None
+) -> Iterator[Finding]:
     if not found.messages:
         yield "Sample", "the topic is empty, so its format and fields were not checked"
         return
@@ -37,7 +45,9 @@ def describe(found: Survey, settings: Settings, partitions: int) -> Iterator[Fin
     if not found.choices:
         return
     first, choice = next(iter(found.choices.items()))
-    yield from _fields(choice, settings)
+    trained_vectors = read_head(frame.unpack(trained)).shape.vectors if trained else None
+    shape = make_shape(settings.detector, choice.fields, trained_vectors)
+    yield from _fields(choice, settings, shape)
     names = set(choice.fields.numeric)
     if differing := [str(p) for p, c in found.choices.items() if set(c.fields.numeric) != names]:
         others = f"other fields than partition {first} are chosen on {listed(differing)}"
@@ -45,7 +55,7 @@ def describe(found: Survey, settings: Settings, partitions: int) -> Iterator[Fin
     for notice in list(found.notices)[:_SHOWN]:
         yield "Note", notice
     yield from _keys(found)
-    yield "Memory", _memory(found, settings, choice, partitions)
+    yield from headed("Memory", _memory(found, settings, shape, partitions))
 
 
 def require_usable(found: Survey) -> None:
@@ -57,8 +67,8 @@ def require_usable(found: Survey) -> None:
         raise UsageError("no sampled message has a Kafka key; set input.key to a field instead")
     if found.key is not None and found.key.name_records:
         raise UsageError(
-            f"input.key: {listed([found.key.name])} names a record and not an entity, so no model "
-            "would ever warm up; name the field of the device, host or the like"
+            f"input.key: {listed([found.key.name])} names a record and not an entity, so no key "
+            "would ever have a history; name the field of the user, device or the like"
         )
 
 
@@ -85,8 +95,9 @@ def _rejects(found: Survey) -> Iterator[Finding]:
         yield "", f"{count:,} {kind}: {reasons.most_common(1)[0][0]}"
 
 
-def _fields(choice: Choice, settings: Settings) -> Iterator[Finding]:
-    yield "Fields", f"{len(choice.fields.numeric):,}: {listed(choice.fields.numeric, 32)}"
+def _fields(choice: Choice, settings: Settings, shape: Shape) -> Iterator[Finding]:
+    yield "Fields", f"{len(choice.fields.numeric):,}: {listed(spanned(choice.fields.numeric), 32)}"
+    yield from headed("Vectors", (f"{v}, which a new job judges as one" for v in vectors(shape)))
     if choice.categories:
         yield "Categories", listed(choice.fields.categories)
     yield from headed("Left out", choice.reasons())
@@ -111,7 +122,7 @@ def _keys(found: Survey) -> Iterator[Finding]:
         yield (
             "Warning",
             "nearly every sampled record has a key of its own; unless there are more entities "
-            "than that, no model will warm up",
+            "than that, only the shared model will judge them",
         )
     likely = (f"input.key: {_entities(entities)}" for entities in found.likely_keys[:_SHOWN])
     yield from headed("Likely keys", likely)
@@ -125,14 +136,17 @@ def _entities(entities: Entities) -> str:
     return f"{name}, with {counted(entities.count, 'entity', 'entities')}, {spread}"
 
 
-def _memory(found: Survey, settings: Settings, choice: Choice, partitions: int) -> str:
-    each, cap = model_bytes(settings, choice.fields), settings.state.max_memory
+def _memory(found: Survey, settings: Settings, shape: Shape, partitions: int) -> Iterator[str]:
+    each, cap = slot_bytes(shape), settings.state.max_memory
     entities = sum(map(len, found.key.partitions.values())) if found.key else 0
     models = partitions + entities
-    needed = f"{_size(each * models)} for {counted(models, 'model')} of {_size(each)}"
+    needed = f"{memory_size(each * models)} for {counted(models, 'model')} of {memory_size(each)}"
     room = max(cap // partitions // each - 1, 0) * partitions
-    return f"{needed}; state.max_memory ({_size(cap)}) holds about {room:,} entities"
-
-
-def _size(count: int) -> str:
-    return ByteSize(count).human_readable(separator=" ")
+    yield f"{needed}; state.max_memory ({memory_size(cap)}) holds about {room:,} entities"
+    if entities > room:
+        yield "that is too few, and an evicted entity loses its model and its habits"
+    if found.key and found.key.records < _FEW_RECORDS_EACH * entities:
+        yield (
+            "the topic may have many more entities than the sample; allow "
+            f"{memory_size(HEADROOM * _MANY_ENTITIES * each)} for every {_MANY_ENTITIES:,}"
+        )

@@ -44,7 +44,7 @@ def run_check(settings: Settings) -> None:
         with suppress(Unusable):  # any answer about schema 1 shows that the registry is there
             registry(b"\0\0\0\0\1\0", None)
     found = survey(sample, settings.input, registry, fields, settings.output.include)
-    for heading, sentence in describe(found, settings, partitions):
+    for heading, sentence in describe(found, settings, partitions, trained):
         _show(heading, sentence)
     if problems:
         raise StreamdetError(problems[0])

@@ -1,7 +1,7 @@
 """One model's centres and their Voronoi cells, with its outliers on them."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from streamdet.offline.backtest.replay import Replay
 from streamdet.offline.backtest.report.drawing import ALERT, CENTRE, NORMAL
 from streamdet.offline.backtest.report.evidence import Evidence, Model, Point
 from streamdet.offline.backtest.report.seasons import Seasons
+from streamdet.offline.backtest.summary import Summary
 from streamdet.service.terminal import printable
 
 FARTHEST_SHOWN = 2.5
@@ -33,24 +34,34 @@ class Picture:
     model: Model
     centres: int
     is_projected: bool
+    is_shared: bool
     cycles: dict[str, list[str]]
     """The seasons that were taken out of each field."""
 
 
-def draw_map(replay: Replay, evidence: Evidence) -> Picture | None:
-    """Of the model with the most alerts, among those that are still held."""
-    models = Counter(point.model for point in evidence.outliers.points).most_common()
-    models += Counter(point.model for point in evidence.normal.points).most_common()
+def draw_map(replay: Replay, evidence: Evidence, summary: Summary) -> Picture | None:
+    """Of the model with the most alerts, among those that are still held. That is the shared one
+    where most entities are too young for their own."""
+    is_shared = replay.job.settings.input.key is not None and (
+        not summary.ready_entities or 2 * summary.shared_alerts > summary.outliers
+    )
+    samples = evidence.outliers.points, evidence.normal.points
+    if is_shared:
+        samples = _without_keys(samples[0]), _without_keys(samples[1])
+    models = [pair for points in samples for pair in Counter(p.model for p in points).most_common()]
     for model, _ in models:
         engine = replay.engines[model[0]]
         if (found := engine.centre_map(model[1])) and len(found.centres):
             names = engine.fields.numeric
             seasons = Seasons(engine, model[1], replay.job.settings.detector.timezone)
-            normal = _standardised(evidence.normal.points, model, found, seasons)
-            outliers = _standardised(evidence.outliers.points, model, found, seasons)
-            figure = _draw(found, normal, outliers, names)
-            return Picture(figure, model, len(found.centres), len(names) > 2, seasons.cycles)
+            outliers, normal = (_standardised(points, model, found, seasons) for points in samples)
+            figure, centres = _draw(found, normal, outliers, names), len(found.centres)
+            return Picture(figure, model, centres, len(names) > 2, is_shared, seasons.cycles)
     return None
+
+
+def _without_keys(points: list[Point]) -> list[Point]:
+    return [replace(point, model=(point.model[0], None)) for point in points]
 
 
 def _standardised(points: list[Point], model: Model, found: CentreMap, seasons: Seasons) -> Floats:

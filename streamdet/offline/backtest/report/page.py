@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import jinja2
 
+from streamdet.core.wording import spanned
 from streamdet.offline.backtest import wording
 from streamdet.offline.backtest.comparison import Result, compare
 from streamdet.offline.backtest.replay import Replay
@@ -12,6 +13,7 @@ from streamdet.offline.backtest.report.drawing import INCIDENTS, as_address, sty
 from streamdet.offline.backtest.report.evidence import Evidence
 from streamdet.offline.backtest.report.timeline import draw_timeline
 from streamdet.offline.backtest.summary import Summary
+from streamdet.offline.models import vectors
 from streamdet.service.terminal import printable
 
 INCIDENT_ROWS = 8
@@ -37,12 +39,14 @@ class Page:
         if evidence.normal.points or evidence.outliers.points:
             with styled():
                 timeline = as_address(draw_timeline(summary, evidence))
-                picture = draw_map(replay, evidence)
+                picture = draw_map(replay, evidence, summary)
                 centre_map = picture and as_address(picture.figure)
+        shape = next(iter(replay.engines.values())).pool.shape
         facts = {
             "suffix": f"-{len(self._runs) + 1}" if self._is_comparison else "",
             "settings": replay.job.settings,
-            "fields": next(iter(replay.engines.values())).fields,
+            "fields": [*spanned(shape.plain), *vectors(shape)],
+            "shape": shape,
             "summary": summary,
             "quality": summary.quality(),
             "incidents": summary.gravest_incidents(INCIDENT_ROWS),
