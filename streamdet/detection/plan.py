@@ -10,7 +10,7 @@ from streamdet.core.records import Fields
 from streamdet.detection import tuning
 from streamdet.detection.runtime.arrays import Doubles, Table
 from streamdet.detection.runtime.layout import Shape
-from streamdet.detection.vectors.naming import find_vectors
+from streamdet.detection.runtime.vector_names import find_vectors
 from streamdet.detection.work import VIEWS
 from streamdet.errors import UsageError
 

@@ -8,7 +8,7 @@ import numpy as np
 from streamdet.detection import tuning
 from streamdet.detection.centres.window import READY
 from streamdet.detection.fit import derive
-from streamdet.detection.habits.verdict import judge_pace, judge_values, judge_within
+from streamdet.detection.habit_scoring import judge_pace, judge_values, judge_within
 from streamdet.detection.incidents import silent
 from streamdet.detection.incidents.events import EXPIRED, Events
 from streamdet.detection.incidents.outliers import report_outliers

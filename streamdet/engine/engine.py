@@ -11,7 +11,7 @@ from streamdet.config.job import Settings
 from streamdet.core.outcomes import Census, CentreMap, Outcome
 from streamdet.core.records import Batch, Fields, Origin
 from streamdet.detection.plan import make_shape
-from streamdet.detection.pool import ModelPool, slot_bytes
+from streamdet.detection.pool import ModelPool
 from streamdet.detection.runtime import jit
 from streamdet.detection.runtime.hashing import hash_texts
 from streamdet.detection.runtime.layout import Shape
@@ -194,11 +194,6 @@ def _trained_shape(parts: Mapping[str, bytes], fields: Fields, settings: Setting
 
 def trained_fields(trained: bytes) -> Fields:
     return read_head(frame.unpack(trained)).shape.fields
-
-
-def model_bytes(settings: Settings, fields: Fields) -> int:
-    """The memory that one entity takes."""
-    return slot_bytes(make_shape(settings.detector, fields))
 
 
 def kernels_cached() -> bool:

@@ -4,7 +4,7 @@ from pydantic import ByteSize
 
 from streamdet.core.wording import listed
 from streamdet.detection.runtime.layout import Shape
-from streamdet.detection.vectors.naming import vector_name
+from streamdet.detection.runtime.vector_names import vector_name
 
 HEADROOM = 1.25
 """Keys spread unevenly over partitions, which get equal shares of the memory."""

@@ -6,12 +6,14 @@ import pytest
 from streamdet import Detector
 from streamdet.config.job import Settings
 from streamdet.core.records import Fields
-from streamdet.engine.engine import model_bytes
+from streamdet.detection.plan import make_shape
+from streamdet.detection.pool import slot_bytes
 from streamdet.errors import UsageError
 
 
 def room_for(models, fields):
-    return (models + 1) * model_bytes(Settings(), Fields(tuple(map(str, range(fields)))))
+    shape = make_shape(Settings().detector, Fields(tuple(map(str, range(fields)))))
+    return (models + 1) * slot_bytes(shape)
 
 
 def test_a_model_of_sixteen_fields_takes_under_73_kb():

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from streamdet import Detector
 from streamdet.config.job import Settings
 from streamdet.core.records import Batch, Fields, Origin
-from streamdet.detection.vectors.naming import find_vectors
+from streamdet.detection.runtime.vector_names import find_vectors
 from streamdet.engine.engine import Engine
 from streamdet.errors import UsageError
 from tests.engine.timelines import judge

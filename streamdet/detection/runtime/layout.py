@@ -13,7 +13,7 @@ from streamdet.core.records import Fields
 from streamdet.detection import tuning
 from streamdet.detection.runtime.arrays import Integers, Table
 from streamdet.detection.runtime.declarations import Member
-from streamdet.detection.vectors.naming import numbered, vector_name
+from streamdet.detection.runtime.vector_names import numbered, vector_name
 
 
 class Shape(msgspec.Struct, frozen=True, dict=True):
