@@ -96,8 +96,8 @@ class Fleet:
         deadline = time.monotonic() + PATIENCE_S
         while not condition():
             for worker in set(self.workers) - self._doomed:
-                if worker.popen.poll() is not None:
-                    raise ChaosError(f"a worker ended by itself:\n{_tail(worker)}")
+                if (code := worker.popen.poll()) is not None:
+                    raise ChaosError(f"a worker ended by itself, with {code}:\n{_tail(worker)}")
             if time.monotonic() > deadline:
                 for worker in self.workers:
                     worker.popen.send_signal(signal.SIGUSR1)  # adds its stack to its log
