@@ -1,5 +1,6 @@
 """Puts the kernels' findings into the user's names and units."""
 
+from itertools import repeat
 from typing import Literal
 
 import numpy as np
@@ -32,7 +33,7 @@ class Narrator:
         self.subjects = [f"the rate of {n}" if n in counters else n for n in self.names]
         self._components = shape.labels["components"]
         self._first_category = shape.lengths["fields"]
-        self._origin = origin
+        self.origin = origin
         self._zone = settings.timezone
         is_fused = settings.method == "fused"
         shown = {
@@ -54,7 +55,7 @@ class Narrator:
         times_s = np.full(len(rows), np.nan) if batch.times_s is None else batch.times_s[rows]
         columns = zip(
             rows.tolist(),
-            self.sources(batch, rows),
+            sources(batch, rows, self.origin),
             iso_times(times_s),
             round_up(scores).tolist(),
             round_up(findings["scores"][:, self._score_columns]).tolist(),
@@ -100,7 +101,9 @@ class Narrator:
                 reason.field = subject = str(self._components[detail])
             elif signal == DISTORTION:
                 reason.value = numbers[0]
-                reason.nearest = self._source(detail, index)[1] if detail >= 0 else None
+                nearest, reason.nearest = (
+                    _source(self.origin, detail, index) if detail >= 0 else (None, None)
+                )
             elif signal == PACE_RUN:
                 reason.value, reason.usual = numbers[0], None
             if rank > 1 or (rank == 1 and shares[1] <= shares[0] / 2):
@@ -108,7 +111,6 @@ class Narrator:
             if signal in (RARE, NOVEL):
                 clauses.append(summaries.category(subject, str(reason.value), signal == NOVEL))
             elif signal == DISTORTION:
-                nearest = self._source(detail, index)[0] if reason.nearest else None
                 clauses.append(summaries.distortion(subject, numbers, nearest))
             elif signal == PACE_RUN:
                 clauses.append(summaries.run(detail, values[rank], numbers[1]))
@@ -119,21 +121,19 @@ class Narrator:
                 clauses[-1] += f" where {category} is {batch.categories[detail][row]!r}"
         return why, "; ".join(clauses)
 
-    def sources(self, batch: Batch, rows: Ints) -> list[tuple[str, Source]]:
-        indexes = [0] * len(rows) if batch.indexes is None else batch.indexes[rows].tolist()
-        return list(map(self._source, batch.positions[rows].tolist(), indexes))
 
-    def _source(self, position: int, index: int) -> tuple[str, Source]:
-        if self._origin is None:
-            return f"row/{position}", {"row": position}
-        topic, partition = self._origin.topic, self._origin.partition
-        source: Source = {
-            "topic": topic,
-            "partition": partition,
-            "offset": position,
-            "index": index,
-        }
-        return f"{topic}/{partition}/{position}/{index}", source
+def sources(batch: Batch, rows: Ints | slice, origin: Origin | None) -> list[tuple[str, Source]]:
+    """Each row's id and source. `origin` None means a file."""
+    indexes = repeat(0) if batch.indexes is None else batch.indexes[rows].tolist()
+    return list(map(_source, repeat(origin), batch.positions[rows].tolist(), indexes))
+
+
+def _source(origin: Origin | None, position: int, index: int) -> tuple[str, Source]:
+    if origin is None:
+        return f"row/{position}", {"row": position}
+    topic, partition = origin.topic, origin.partition
+    source: Source = {"topic": topic, "partition": partition, "offset": position, "index": index}
+    return f"{topic}/{partition}/{position}/{index}", source
 
 
 def iso_times(times_s: Floats) -> list[str | None]:

@@ -9,7 +9,7 @@ from streamdet.core.records import Batch
 from streamdet.detection.incidents.events import ADOPTED, EXPIRED, OPENED, RECOVERED, WORSENED
 from streamdet.detection.runtime.arrays import Record
 from streamdet.engine import summaries
-from streamdet.engine.alerts import Narrator, iso_times, round_up
+from streamdet.engine.alerts import Narrator, iso_times, round_up, sources
 from streamdet.state.head import OpenIncident, OpenIncidents
 
 _TYPES: tuple[IncidentType, ...] = get_args(IncidentType)
@@ -33,7 +33,7 @@ class IncidentLog:
         """The message to publish, if any. `worst` explains the row, for an incident of outliers."""
         slot, kind, change = int(event["slot"]), _TYPES[event["type"]], int(event["change"])
         opened = self._opened.setdefault(kind, {})
-        ((name, source),) = self._narrator.sources(batch, np.array([row]))
+        ((name, source),) = sources(batch, np.array([row]), self._narrator.origin)
         start, end = iso_times(np.array([event["start_time_s"], event["end_time_s"]]))
         fields = [self._narrator.names[field] for field in event["fields"] if field >= 0]
         if change == OPENED:
