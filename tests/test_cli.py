@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from streamdet.cli.app import app
-from streamdet.cli.cache import choose_cache
+from streamdet.core.cache import kernel_folder
 
 
 @pytest.mark.parametrize("command", [[], ["run"], ["reset"], ["backtest"], ["train"]])
@@ -36,16 +36,13 @@ def fallback(tmp_path, monkeypatch):
 
 
 def test_the_kernels_move_only_if_the_home_is_unusable(fallback, tmp_path):
-    choose_cache()
-    assert "NUMBA_CACHE_DIR" not in os.environ
+    assert kernel_folder() == tmp_path / "home/.cache/streamdet"
     (tmp_path / "home").touch()  # unlike a read-only folder, this stops root too
-    choose_cache()
-    assert os.environ["NUMBA_CACHE_DIR"] == str(fallback)
+    assert kernel_folder() == fallback
 
 
 def test_the_kernels_stay_out_of_a_folder_that_others_may_write(fallback, tmp_path):
     (tmp_path / "home").touch()
     fallback.mkdir()
     fallback.chmod(0o777)
-    choose_cache()
-    assert "NUMBA_CACHE_DIR" not in os.environ
+    assert kernel_folder() != fallback

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from streamdet.cli import commands, flags
-from streamdet.cli.cache import NO_CACHE, choose_cache
 from streamdet.cli.streams import guard_streams
+from streamdet.core.cache import NO_CACHE, spare_folder
 from streamdet.errors import StreamdetError
 
 app = typer.Typer(
@@ -63,7 +63,8 @@ def main() -> None:
     # Imports and batches make objects by the thousand, which would set off a collection every 700.
     gc.set_threshold(100_000)
     guard_streams()
-    choose_cache()
+    if spare := spare_folder():
+        os.environ.setdefault("MPLCONFIGDIR", str(spare / "matplotlib"))
     try:
         _run()
     except BrokenPipeError:

@@ -15,7 +15,8 @@ from streamdet.detection.centres.scaling import FARTHEST, squash
 from streamdet.detection.runtime.arrays import Doubles, Hashes, Singles, clamp
 from streamdet.detection.runtime.declarations import derived, members_of
 from streamdet.detection.runtime.hashing import NO_TEXT
-from streamdet.detection.runtime.jit import inlined, routine, row_opener
+from streamdet.detection.runtime.intrinsics import row_opener
+from streamdet.detection.runtime.jit import inlined, routine
 from streamdet.detection.runtime.layout import Rows
 from streamdet.detection.vectors.distortion import Vectors, Wide
 from streamdet.detection.work import VECTOR, Work

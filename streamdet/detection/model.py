@@ -8,7 +8,8 @@ from streamdet.detection.incidents.silent import Crowd, Silent
 from streamdet.detection.incidents.stuck import Stuck
 from streamdet.detection.learning.episodes import Episodes
 from streamdet.detection.runtime.declarations import members_of
-from streamdet.detection.runtime.jit import inlined, row_opener
+from streamdet.detection.runtime.intrinsics import row_opener
+from streamdet.detection.runtime.jit import inlined
 from streamdet.detection.runtime.layout import Rows
 from streamdet.detection.signals.counters import Counters
 from streamdet.detection.signals.lags import Lags

@@ -9,7 +9,8 @@ import numpy as np
 
 from streamdet.detection.runtime.arrays import Hashes, Integers
 from streamdet.detection.runtime.entities import Directory, bucket_of
-from streamdet.detection.runtime.jit import inlined, prefetch
+from streamdet.detection.runtime.intrinsics import prefetch
+from streamdet.detection.runtime.jit import inlined
 from streamdet.detection.runtime.layout import Rows, offset_of
 
 _LINE_BYTES, _SCALAR_BYTES = 64, 512

@@ -9,19 +9,23 @@ from pathlib import Path
 NO_CACHE = "no folder can hold the compiled kernels; set NUMBA_CACHE_DIR to a writable one"
 
 
-def choose_cache() -> None:
-    """Call it before numba is imported."""
+def kernel_folder() -> Path:
+    return spare_folder() or _usual_folder()
+
+
+def spare_folder() -> Path | None:
+    """A private temporary one, if the usual one cannot be written."""
     with suppress(OSError, RuntimeError):  # the latter if the user has no home at all
         if _is_writable(_usual_folder()):
-            return
+            return None
     with suppress(OSError):
         folder = Path(tempfile.gettempdir(), f"streamdet-{os.getuid()}")
         folder.mkdir(mode=0o700, exist_ok=True)
         found = folder.lstat()
         # What the cache holds is run, so nobody else may have written to it.
         if stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o22:
-            os.environ["NUMBA_CACHE_DIR"] = str(folder)
-            os.environ.setdefault("MPLCONFIGDIR", str(folder / "matplotlib"))
+            return folder
+    return None
 
 
 def _usual_folder() -> Path:
