@@ -236,6 +236,19 @@ tests:
       - {series: 'streamdet_rejecting{job="streamdet", instance="a"}', values: 1x60}
     promql_expr_test: [*one_rejecting]
 
+  - name: entities that never warm up are one page, and a few among many are none
+    interval: 1m
+    input_series:
+      - *a
+      - *a_ready
+      - {series: 'streamdet_entities{job="streamdet", instance="a", state="ready"}', values: 1000x60}
+      - {series: 'streamdet_starved_entities{job="streamdet", instance="a"}', values: 3x19 200x40}
+    promql_expr_test:
+      - {<<: *never, eval_time: 29m}
+      - expr: *paged
+        eval_time: 40m
+        exp_samples: [{labels: '{alertname="StreamdetOutOfMemory", name="pumps"}', value: 1}]
+
   - name: stale snapshots are one page
     interval: 1m
     input_series:

@@ -19,7 +19,7 @@ _KAFKA_NAME = r"^[A-Za-z0-9._-]{1,239}$"
 
 class StateSettings(Section):
     max_memory: ByteSize = Field(ByteSize(2**30), gt=0)
-    """The cap on all of the job's models, split evenly over partitions."""
+    """The cap on all of the job's models. Partitions share it by their need."""
     snapshot_records: int = Field(1_000_000, ge=1)
     """Save a partition's models after this many records, which bounds the replay after a crash."""
     snapshot_interval: Seconds = 60.0

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from streamdet.core.records import Bools, Copy, Floats, Ints
 from streamdet.core.series import Series
@@ -91,6 +93,8 @@ class Outcome:
     examples: dict[str, bytes] = field(default_factory=dict, repr=False)
     """For a topic, each alert's and incident's `Example` in MessagePack, by its id."""
     bands: list[Bands] = field(default_factory=list, repr=False)
+    admitted: list[NDArray[np.uint64]] = field(default_factory=list, repr=False)
+    """If entities were evicted, the hashes of the keys that came in."""
 
 
 @dataclass(frozen=True, slots=True)

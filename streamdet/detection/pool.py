@@ -15,9 +15,9 @@ from streamdet.detection.model import MODEL, PARTITION, WORK
 from streamdet.detection.plan import make_plan, make_rules
 from streamdet.detection.restart import Restarter
 from streamdet.detection.runtime import entities
-from streamdet.detection.runtime.arrays import Doubles, Hashes, Singles, Table
+from streamdet.detection.runtime.arrays import Doubles, Hashes, Integers, Singles, Table
 from streamdet.detection.runtime.entities import SHARED
-from streamdet.detection.runtime.hashing import hash_texts
+from streamdet.detection.runtime.hashing import NO_TEXT, hash_texts
 from streamdet.detection.runtime.layout import Shape, as_rows, row_dtype
 from streamdet.detection.runtime.prefetch import busy_lines
 from streamdet.detection.visit import Pool
@@ -37,6 +37,17 @@ def slot_bytes(shape: Shape) -> int:
     return row_dtype(MODEL, shape).itemsize + entities.BYTES_PER_SLOT
 
 
+def _reserve(slots: int, shape: Shape) -> Table:
+    """The system backs zeroed pages only once they are written, so unused slots are free."""
+    try:
+        return np.zeros(slots, row_dtype(MODEL, shape))
+    except MemoryError:
+        raise UsageError(
+            f"This machine cannot reserve {slots * slot_bytes(shape):,} bytes; lower "
+            "state.max_memory."
+        ) from None
+
+
 class ModelPool:
     """Owns the arrays that the kernels work on. It has room for at least `least_slots` models,
     so that a full pool keeps all of them when a new release makes them larger."""
@@ -54,16 +65,10 @@ class ModelPool:
         capacity = max(min(memory_bytes // self.slot_bytes, _MOST_SLOTS), least_slots)
         if capacity < 1 + keyed:
             raise UsageError(
-                f"state.max_memory leaves {memory_bytes:,} bytes for this partition, which needs "
+                f"state.max_memory is {memory_bytes:,} bytes, and the models need "
                 f"at least {(1 + keyed) * self.slot_bytes:,}; raise it."
             )
-        try:
-            # The system backs zeroed pages only once they are written, so unused slots are free.
-            self.models = np.zeros(capacity if keyed else 1, row_dtype(MODEL, shape))
-        except MemoryError:
-            raise UsageError(
-                f"This machine cannot reserve {memory_bytes:,} bytes; lower state.max_memory."
-            ) from None
+        self.models = _reserve(capacity if keyed else 1, shape)
         self.partition = np.zeros(1, row_dtype(PARTITION, shape))
         self.work = np.zeros(2, row_dtype(WORK, shape))
         self._has_restarts = self.work["has_restarts"]
@@ -86,10 +91,16 @@ class ModelPool:
             np.zeros(3, np.int64),
         )
         self._restarter: Restarter | None = None
+        self.admitted: list[Hashes] = []
+        """The keys that the last walk gave a slot."""
 
     @property
     def used(self) -> int:
         return int(self.arrays.directory.ledger["used"][0])
+
+    @property
+    def evictions(self) -> int:
+        return int(self.arrays.directory.ledger["evictions"][0])
 
     @property
     def records(self) -> int:
@@ -102,7 +113,7 @@ class ModelPool:
 
         `names` are those of the batch's keys.
         """
-        end = 0
+        end, self.admitted = 0, []
         while end < len(batch.values):
             end = walk(arrays := self.arrays, batch, end)
             findings, newcomers, last_slot = arrays.counts.tolist()
@@ -111,6 +122,7 @@ class ModelPool:
             if newcomers and names is not None:
                 slots, rows = arrays.newcomers[:newcomers].T.tolist()
                 self.names.update(zip(slots, map(names.__getitem__, rows), strict=True))
+                self.admitted.append(batch.keys[rows])
             if findings or arrays.events.filled.item():
                 yield end, arrays.findings[:findings], self.events()
 
@@ -148,11 +160,33 @@ class ModelPool:
 
     def allow(self, slots: int) -> None:
         """Past this many slots, a newcomer evicts."""
+        if self.keyed and (slots := min(slots, _MOST_SLOTS)) > len(self.models):
+            self.keep(np.arange(self.used), slots)
         self.arrays.directory.ledger["most"] = min(slots, len(self.models))
+
+    def least_needed(self, count: int) -> Integers:
+        """The slots of the entities that should be the first to go."""
+        is_established = self.arrays.directory.established[1 : self.used]
+        return 1 + np.lexsort((self.models["last_seen"][1 : self.used], is_established))[:count]
+
+    def keep(self, slots: Integers, capacity: int) -> None:
+        """Moves these models, in order, to a new array. The others count as evicted."""
+        old, places = self.arrays.directory, np.arange(len(slots))
+        evictions = self.evictions + self.used - len(slots)
+        models = _reserve(capacity, self.shape)
+        np.take(self.models, slots, out=models[: len(slots)], mode="clip")
+        named = enumerate(slots.tolist())
+        self.names = {new: self.names[slot] for new, slot in named if slot in self.names}
+        directory = entities.allocate_directory(capacity)
+        directory.changed[places] = old.changed[slots] | (slots != places)
+        self.models = models
+        self.arrays = self.arrays._replace(models=as_rows(models), directory=directory)
+        self.rebuild_directory(len(slots), evictions, min(old.ledger["hand"][0], len(slots) - 1))
 
     def newcomers(self, keys: Hashes) -> int:
         """How many different keys among these have no slot."""
-        return len(np.setdiff1d(keys, self.arrays.directory.keys[: self.used]))
+        entities.find_all(self.arrays.directory, keys, slots := np.empty(len(keys), np.int64))
+        return len(np.unique(keys[(slots == SHARED) & (keys != NO_TEXT)]))
 
     def retire(self, slots: Sequence[int]) -> None:
         """These entities will not come again. Their incidents expire, and none opens for that."""
@@ -177,7 +211,7 @@ class ModelPool:
             state_bytes=len(models) * self.slot_bytes,
             warming=len(own) - ready,
             ready=ready,
-            evictions=int(self.arrays.directory.ledger["evictions"][0]),
+            evictions=self.evictions,
             open_incidents=sum(int(models[flag].sum()) for flag in OPEN_FLAGS.values()),
         )
 

@@ -172,7 +172,7 @@ class Engine:
             np.full((*values.shape, 4), np.nan) if bands else _NO_BANDS,
             np.empty(count),
         )
-        outcome = Outcome(columns.scores, NO_MUTES)
+        outcome, evictions = Outcome(columns.scores, NO_MUTES), self.pool.evictions
         for end, findings, events in self.pool.walk(columns, batch.keys):
             # Without alerts, an incident still needs that of its worst record.
             first = 0 if explain else max(len(findings) - (len(events) > 0), 0)
@@ -188,6 +188,8 @@ class Engine:
                 if self.incidents.note(event, at, outcome, worst, example):
                     outcome.incident_rows.append(end - 1)
         outcome.outlier = columns.scores > 1.0
+        if self.pool.evictions > evictions:
+            outcome.admitted = self.pool.admitted
         if bands and (plain := self.pool.shape.plain):
             outcome.bands.append(Bands(plain, np.arange(count), columns.bands))
         return outcome

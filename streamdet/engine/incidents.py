@@ -16,7 +16,7 @@ from streamdet.detection.incidents.events import (
     WORSENED,
 )
 from streamdet.detection.pool import ModelPool
-from streamdet.detection.runtime.arrays import Record
+from streamdet.detection.runtime.arrays import Integers, Record
 from streamdet.detection.runtime.entities import SHARED
 from streamdet.detection.signals.counters import RATE
 from streamdet.engine import summaries
@@ -100,6 +100,11 @@ class IncidentLog:
         if known.example:
             outcome.examples[known.id] = known.example
         return True
+
+    def renumber(self, slots: Integers) -> None:
+        """After the pool has kept only these slots, which are sorted."""
+        for kind, opened in self._opened.items():
+            self._opened[kind] = {int(slots.searchsorted(s)): one for s, one in opened.items()}
 
     def opened(self) -> list[tuple[int, int, OpenIncident]]:
         """Each open incident, after its slot and type."""

@@ -4,13 +4,21 @@ import numpy as np
 
 from streamdet.core.commands import Teach
 from streamdet.core.outcomes import Outcome
+from streamdet.core.records import Origin
 from streamdet.detection import control, tuning
-from streamdet.detection.incidents.events import ADOPTED, EXCUSED, OUTLIERS, STUCK
+from streamdet.detection.incidents.events import ADOPTED, EXCUSED, EXPIRED, OUTLIERS, SILENT, STUCK
 from streamdet.engine.alerts import Source
 from streamdet.engine.engine import NO_MUTES, Engine
 
 Place = tuple[str, Source]
 """What an incident's id and source are made from."""
+_SILENCES = (SILENT, "is_silent"), (SILENT, "is_in_crowd")
+
+
+def place_in(origin: Origin, at: int, now_s: float, kind: int) -> Place:
+    """Before the message at the offset `at`."""
+    source: Source = {"topic": origin.topic, "partition": origin.partition, "offset": at}
+    return f"{origin.topic}/{origin.partition}/{at}/{now_s:.0f}-{kind}", source
 
 
 def no_outcome() -> Outcome:
@@ -22,6 +30,18 @@ def end_incident(
 ) -> None:
     control.end(engine.pool.arrays, slot, kind, change)
     note_events(engine, at, outcome)
+
+
+def evict(engine: Engine, count: int, at: Place, outcome: Outcome) -> None:
+    """Drops this many entities and frees their memory. Their incidents expire."""
+    pool = engine.pool
+    slots = pool.least_needed(count)
+    for kind, flag in ((OUTLIERS, "in_episode"), (STUCK, "is_stuck"), *_SILENCES):
+        for slot in slots[pool.models[flag][slots] > 0].tolist():
+            end_incident(engine, slot, kind, EXPIRED, at, outcome)
+    kept = np.setdiff1d(np.arange(pool.used), slots)
+    pool.keep(kept, max(len(kept), 2))
+    engine.incidents.renumber(kept)
 
 
 def note_events(engine: Engine, at: Place, outcome: Outcome) -> None:

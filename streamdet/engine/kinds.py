@@ -15,6 +15,7 @@ from streamdet.detection.pool import slot_bytes
 from streamdet.detection.runtime.arrays import Hashes
 from streamdet.engine.crowds import Crowds
 from streamdet.engine.engine import NO_MUTES, Engine, key_hashes, reshaped
+from streamdet.engine.interventions import Place, evict, no_outcome
 from streamdet.errors import SnapshotError
 from streamdet.ingest.kinds import in_columns
 from streamdet.state.parts import read_head
@@ -27,7 +28,9 @@ class Engines:
         self, settings: Settings, origin: Origin | None, memory_bytes: int, trained: bytes | None
     ) -> None:
         self._settings, self._origin, self._trained = settings, origin, trained
-        self._memory_bytes = memory_bytes
+        self.memory_bytes = memory_bytes
+        self.on_shortage: Callable[[int], None] | None = None
+        """Told the bytes that a batch needs in all, before any eviction. It may raise the share."""
         self.by_kind: dict[int, Engine] = {}
         self.crowds = Crowds()
         self.keeps_bands = False
@@ -51,6 +54,8 @@ class Engines:
             raise _different_fields()
 
     def process(self, batch: Batch, *, explain: bool = True, muted: Bools = NO_MUTES) -> Outcome:
+        if self.on_shortage and (lacking_bytes := self._lacking_bytes(batch)):
+            self.on_shortage(self.memory_bytes + lacking_bytes)
         if len(batch.parts) == 1:
             whole = self._run(batch, batch.parts[0], explain, muted)
         else:
@@ -69,6 +74,7 @@ class Engines:
             alerts += zip(rows[outcome.outlier].tolist(), outcome.alerts, strict=explain)
             incidents += zip(rows[outcome.incident_rows].tolist(), outcome.incidents, strict=True)
             whole.examples |= outcome.examples
+            whole.admitted += outcome.admitted
             whole.bands += (Bands(one.fields, rows, one.values) for one in outcome.bands)
         whole.outlier = whole.score > 1.0
         whole.alerts = [alert for _, alert in sorted(alerts, key=itemgetter(0))]
@@ -78,11 +84,11 @@ class Engines:
     def _in_safe_order(self, batch: Batch, parts: Sequence[Part]) -> Iterator[Part]:
         """Kinds may take their turns in any order, unless the memory could run out meanwhile.
         Who gets the last of it must not depend on where the batch was cut."""
-        free_bytes = self._free_bytes()
+        free_bytes, growing = self._free_bytes(), [p for p in parts if self._can_grow(p.kind)]
         if (
             len({part.kind.number for part in parts}) == 1
-            or sum(self._wanted_bytes(part, None) for part in parts) <= free_bytes
-            or sum(self._wanted_bytes(part, batch) for part in parts) <= free_bytes
+            or sum(self._wanted_bytes(part, None) for part in growing) <= free_bytes
+            or sum(self._wanted_bytes(part, batch) for part in growing) <= free_bytes
         ):
             yield from parts
             return
@@ -93,17 +99,33 @@ class Engines:
         yield from self._in_safe_order(batch, early)
         yield from self._in_safe_order(batch, late)
 
+    def _lacking_bytes(self, batch: Batch) -> int:
+        free_bytes = self.memory_bytes - self.taken_bytes
+        if sum(self._wanted_bytes(part, None) for part in batch.parts) <= free_bytes:
+            return 0
+        return max(sum(self._wanted_bytes(part, batch) for part in batch.parts) - free_bytes, 0)
+
+    def _can_grow(self, kind: Kind) -> bool:
+        engine = self.by_kind.get(kind.number)
+        return (
+            engine is None
+            or self._would_widen(engine, kind)
+            or engine.pool.slot_bytes <= self._free_bytes()
+        )
+
     def _wanted_bytes(self, part: Part, batch: Batch | None) -> int:
-        """The most that the part could take. Without the batch, each record may be a newcomer."""
+        """What the part takes if there is room. Without the batch, any record may be new."""
         engine, kind = self.by_kind.get(part.kind.number), part.kind
-        if engine is None:
-            return (1 + len(part.rows)) * self._bytes_a_slot(kind)
-        pool = engine.pool
-        each = self._bytes_a_slot(kind) if self._would_widen(engine, kind) else pool.slot_bytes
-        newcomers = len(part.rows) if pool.keyed and each <= self._free_bytes() else 0
+        is_keyed = kind.measurement is not None or self._settings.input.key is not None
+        newcomers = len(part.rows) if is_keyed else 0
         if batch is not None and newcomers:
-            newcomers = pool.newcomers(key_hashes(batch.only(part)))
-        return (each - pool.slot_bytes) * _slots(engine) + each * newcomers
+            keys = key_hashes(batch.only(part))
+            newcomers = engine.pool.newcomers(keys) if engine else len(np.unique(keys))
+        if engine is None:
+            return (1 + newcomers) * self._bytes_a_slot(kind)
+        now = engine.pool.slot_bytes
+        each = now if engine.fields == kind.fields else self._bytes_a_slot(kind)
+        return (each - now) * _slots(engine) + each * newcomers
 
     def _run(self, batch: Batch, part: Part, explain: bool, muted: Bools) -> Outcome:
         kind = part.kind
@@ -122,12 +144,15 @@ class Engines:
         return outcome
 
     def _start(self, kind: Kind) -> Engine:
-        least_bytes = 2 * self._bytes_a_slot(kind) if self.by_kind else 0
+        """A partition may pass its share by its first entity, as long as the job could hold one."""
+        least_bytes = 2 * self._bytes_a_slot(kind)
+        if not self.by_kind:
+            least_bytes = min(least_bytes, self._settings.state.max_memory)
         self.by_kind[kind.number] = engine = Engine(
             self._settings,
             kind.fields,
             self._origin,
-            memory_bytes=max(self._memory_bytes, least_bytes),
+            memory_bytes=max(self.memory_bytes, least_bytes),
             trained=self._trained,
             measurement=kind.measurement,
         )
@@ -178,7 +203,27 @@ class Engines:
         self._unsaved.add(number)
 
     def _free_bytes(self) -> int:
-        return max(self._memory_bytes - sum(self._taken_bytes.values()), 0)
+        return max(self.memory_bytes - self.taken_bytes, 0)
+
+    @property
+    def taken_bytes(self) -> int:
+        return sum(self._taken_bytes.values())
+
+    @property
+    def is_churning(self) -> bool:
+        return any(e.pool.evictions >= e.pool.used for e in self.by_kind.values())
+
+    def allot(self, memory_bytes: int, place_of: Callable[[int], Place]) -> Outcome:
+        """Sets the share. Past a smaller one, each kind loses the same part of its entities."""
+        outcome, kept = no_outcome(), memory_bytes / max(self.taken_bytes, 1)
+        if kept < 1 and memory_bytes < self.memory_bytes:
+            for number, engine in self.by_kind.items():
+                if (count := engine.pool.used - max(int(kept * engine.pool.used), 2)) > 0:
+                    evict(engine, count, place_of(number), outcome)
+                    self._count(number)
+        self.memory_bytes = memory_bytes
+        outcome.incidents = [*self.crowds.merge(outcome.incidents)]
+        return outcome
 
     def retire(self, is_gone: Callable[[str], bool]) -> None:
         """As `ModelPool.retire`, for the entities whose keys pass the test."""

@@ -4,6 +4,7 @@ No replay meets any of it, since the caller saves a snapshot with whatever it ha
 """
 
 from collections.abc import Callable, Collection
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -15,7 +16,7 @@ from streamdet.core.records import Batch, Bools, Origin
 from streamdet.detection.incidents.events import EXPIRED, MUTED, SILENT
 from streamdet.engine.crowds import Crowds
 from streamdet.engine.engine import Engine
-from streamdet.engine.interventions import Place, accept, end_incident, no_outcome
+from streamdet.engine.interventions import Place, accept, end_incident, no_outcome, place_in
 from streamdet.engine.kinds import Engines
 from streamdet.engine.mutes import Mutes, Span, names
 from streamdet.engine.wall_silence import Silence, WallWatch
@@ -84,6 +85,12 @@ class Oversight:
         self._follow_mutes(at, now_s, outcome := no_outcome())
         return self._pinned(Pin(at, now_s, None), outcome)
 
+    def allot(self, memory_bytes: int, at: int, now_s: float) -> Outcome:
+        """Gives the partition another share of memory."""
+        if memory_bytes < self._engines.taken_bytes:
+            self._watches = {}  # They go by slots, which evictions renumber.
+        return self._engines.allot(memory_bytes, partial(self._place, at, now_s))
+
     def look_for_silence(self, clock_s: float, now_s: float) -> Silence:
         """`clock_s` runs only while the caller has caught up."""
         counts = [
@@ -131,9 +138,7 @@ class Oversight:
         return outcome
 
     def _place(self, at: int, now_s: float, kind: int) -> Place:
-        topic, partition = self.origin.topic, self.origin.partition
-        source: dict[str, str | int] = {"topic": topic, "partition": partition, "offset": at}
-        return f"{topic}/{partition}/{at}/{now_s:.0f}-{kind}", source
+        return place_in(self.origin, at, now_s, kind)
 
     def _follow_mutes(self, at: int, now_s: float, outcome: Outcome) -> None:
         """An entity that sends nothing must know of its mute too, and its incidents end."""

@@ -14,6 +14,7 @@ from streamdet.detection.runtime.arrays import Hashes
 from streamdet.engine.engine import trained_fields
 from streamdet.engine.kinds import Engines
 from streamdet.engine.oversight import Overseen, Oversight
+from streamdet.engine.shares import Usage
 from streamdet.errors import SnapshotError
 from streamdet.ingest.batch import Decoded
 from streamdet.ingest.choice import Choice
@@ -51,7 +52,6 @@ class Partition:
     def __init__(self, recipe: Recipe, origin: Origin, memory_bytes: int) -> None:
         self._recipe = recipe
         self.origin = origin
-        self.memory_bytes = memory_bytes
         fields = trained_fields(recipe.trained) if recipe.trained else None
         include = recipe.settings.output.include
         self._decoder = Decoder(recipe.settings.input, fields, recipe.registry, include=include)
@@ -90,6 +90,14 @@ class Partition:
     @property
     def has_series(self) -> bool:
         return any(kind.measurement is not None for kind in self._decoder.kinds)
+
+    @property
+    def usage(self) -> Usage:
+        engines = self._engines
+        return Usage(engines.memory_bytes, engines.taken_bytes, engines.is_churning)
+
+    def call_on_shortage(self, callback: Callable[[int], None]) -> None:
+        self._engines.on_shortage = callback
 
     @property
     def choice(self) -> Choice | None:

@@ -8,7 +8,7 @@ from streamdet.detection.runtime.vector_names import vector_name
 
 MANY_ENTITIES = 100_000
 HEADROOM = 1.25
-"""Keys spread unevenly over partitions, which get equal shares of the memory."""
+"""Each partition keeps some memory in hand for its newcomers."""
 
 
 def vectors(shape: Shape) -> list[str]:

@@ -31,6 +31,7 @@ class Health:
         self._well_s: float | None = None
         self.ready = threading.Event()
         self.complaint: str | None = None
+        self.starvation: str | None = None
 
     def note_well(self) -> None:
         """The worker has just made progress, or seen that no input waits."""
@@ -45,7 +46,7 @@ class Health:
     def problems(self) -> dict[str, str | None]:
         """By endpoint. Restarting cures no wrong setting, so /livez leaves rejects out."""
         return {
-            "/healthz": self.stall() or self.complaint,
+            "/healthz": self.stall() or self.complaint or self.starvation,
             "/livez": self.stall(),
             "/readyz": None if self.ready.is_set() else "joining the job or restoring models",
         }

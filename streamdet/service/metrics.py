@@ -117,6 +117,11 @@ ENTITIES = _gauge(
     "ready",
 )
 EVICTIONS = _counter("evictions", "Entities whose models were dropped to keep state.max_memory.")
+STARVED = _gauge(
+    "starved_entities",
+    "An estimate of the entities that are evicted again and again, and so never warm up.",
+)
+MEMORY_SHARE = _gauge("memory_share_bytes", "A partition's share of state.max_memory.", "partition")
 CENTRES = _gauge("centres", "Centres in all models.", "partition")
 STATE_SIZE = _gauge("state_bytes", "Memory that the models take.", "partition")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import msgspec
 import numpy as np
 
+from streamdet.core.records import Bools
 from streamdet.detection.model import MODEL, PARTITION
 from streamdet.detection.plan import MOST_COLUMNS
 from streamdet.detection.pool import OPEN_FLAGS, ModelPool
@@ -79,18 +80,24 @@ class PoolState:
 
     def __init__(self, pool: ModelPool) -> None:
         self._pool = pool
-        self._changed = pool.arrays.directory.changed
-        self._checksums = np.zeros(len(self._changed), np.uint32)
+        self._checksums = np.zeros(0, np.uint32)
+        self._saved_slots = 0
         self._changed[SHARED] = True
         self._whole_bytes = pool.shape.dtype(_MODEL_SCHEMA).itemsize
+
+    @property
+    def _changed(self) -> Bools:
+        return self._pool.arrays.directory.changed
 
     def changed_bytes(self) -> int:
         """An upper bound: a model that has learned nothing yet is smaller."""
         return int(np.count_nonzero(self._changed[: self._pool.used])) * self._whole_bytes
 
     def take(self, head: Head, everything: bool) -> dict[str, bytes]:
-        """An evicted entity's part is replaced by that of the entity that took its slot."""
+        """An evicted entity's part is replaced by that of the entity that took its slot, or by
+        an empty one if the slot is gone."""
         pool, parts = self._pool, {}
+        self._checksums = np.resize(self._checksums, pool.used)
         slots = np.flatnonzero(self._changed[: pool.used] | everything).tolist()
         sizes = stored_bytes(pool.models[: pool.used], self._whole_bytes)
         for slot in slots:
@@ -99,6 +106,8 @@ class PoolState:
             self._checksums[slot] = frame.checksum(part)
         if not everything:
             self._changed[slots] = False
+            parts |= dict.fromkeys(map(_model_part, range(pool.used, self._saved_slots)), b"")
+            self._saved_slots = pool.used
         ledger = pool.arrays.directory.ledger[0]
         head = msgspec.structs.replace(
             head,
@@ -116,6 +125,7 @@ class PoolState:
     def load(self, head: Head, parts: Mapping[str, bytes]) -> None:
         pool = self._pool
         self._load_models(head, parts, head.used)
+        self._saved_slots = head.used
         pool.partition[:] = self._read_partition(head)
         pool.rebuild_directory(head.used, head.evictions, head.hand)
         if self._checksum_total() != head.checksums:
@@ -149,6 +159,7 @@ class PoolState:
         if count > len(pool.models):
             raise damaged("it has several models and no key")
         reader = Reader(head.model_schema, head.shape, MODEL, pool.shape)
+        self._checksums = np.zeros(count, np.uint32)
         step = 1 + _BYTES_AT_ONCE // max(reader.saved_dtype.itemsize, self._whole_bytes)
         for first in range(0, count, step):
             slots = range(first, min(first + step, count))

@@ -64,7 +64,7 @@ def test_a_key_sets_the_memory_and_may_span_partitions(pumps, capsys):
         ({"input.key": "kafka"}, "no sampled message has a Kafka key"),
         ({"input.format": "csv"}, "100% of the sample would be rejected.*input.format: json"),
         ({"detector.rules.tmp.direction": "up"}, "'tmp', which is not a scored field"),
-        ({"state.max_memory": 2000}, "leaves 1,000 bytes"),
+        ({"state.max_memory": 2000}, "max_memory is 2,000 bytes"),
         ({"input.topic": "no-such-topic"}, "does not exist"),
     ],
 )

@@ -36,27 +36,40 @@ class Run:
                 self.partition = Partition(recipe, ORIGIN, self.memory_bytes)
             elif restoring or not start:
                 self.partition = Partition.restore(self.parts, recipe, ORIGIN, self.memory_bytes)
-            cut = values[start : start + size]
-            batch = Messages(cut, self.offset + np.arange(len(cut)))
-            decoded, outcome = self.partition.process(batch, explain=True)
-            self.offset += len(cut)
-            self.rejects += decoded.rejects
-            self.notices += decoded.notices
-            self.skipped += decoded.skipped
-            if outcome:
-                self.alerts += outcome.alerts
-                self.incidents += outcome.incidents
-                self.examples |= outcome.examples
-                self.scores += np.nan_to_num(outcome.score, nan=-1).tolist()
+            self._process(values[start : start + size])
             if restoring or not start or start + size >= len(values):
                 self.parts |= self.partition.take_changes()
         return self
+
+    def go_on(self, messages, size):
+        """Without a restart."""
+        values = encoded(messages)
+        for start in range(0, len(values), size):
+            self._process(values[start : start + size])
+        return self
+
+    def _process(self, values):
+        batch = Messages(values, self.offset + np.arange(len(values)))
+        decoded, outcome = self.partition.process(batch, explain=True)
+        self.offset += len(values)
+        self.rejects += decoded.rejects
+        self.notices += decoded.notices
+        self.skipped += decoded.skipped
+        if outcome:
+            self.alerts += outcome.alerts
+            self.incidents += outcome.incidents
+            self.examples |= outcome.examples
+            self.scores += np.nan_to_num(outcome.score, nan=-1).tolist()
 
     def take(self, outcome):
         """Of something between records, which a worker saves at once."""
         self.incidents += outcome.incidents
         self.parts |= self.partition.take_changes()
         return self
+
+    def allot(self, memory_bytes):
+        self.memory_bytes = memory_bytes
+        return self.take(self.partition.oversight.allot(memory_bytes, self.offset, 0))
 
     def obey(self, command, now_s=0):
         self.commands += 1

@@ -68,6 +68,12 @@ def enter_all(directory: Directory, slots: Integers) -> None:
         enter(directory, slot)
 
 
+@driver
+def find_all(directory: Directory, keys: Hashes, slots: Integers) -> None:
+    for i in range(len(keys)):
+        slots[i] = find(directory, keys[i])
+
+
 @inlined
 def find(directory: Directory, key: np.uint64) -> int:
     """The entity's slot, or SHARED if it has none."""

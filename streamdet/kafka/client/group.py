@@ -86,14 +86,7 @@ class Group:
         self, topic: str, partitions: Iterable[int], wait_s: float = 2.0
     ) -> dict[int, Commit | None]:
         """Times out while another worker's open transaction holds one of the offsets."""
-        if not (places := [TopicPartition(topic, partition) for partition in partitions]):
-            return {}
-        return {
-            place.partition: Commit(place.offset, place.metadata or "")
-            if place.offset >= 0
-            else None
-            for place in _checked(self._consumer.committed(places, wait_s))
-        }
+        return read_commits(self._consumer, topic, partitions, wait_s)
 
     def require_access(self) -> None:
         """Raises unless the group's coordinator answers this user. It does not join."""
@@ -146,6 +139,17 @@ class Group:
     def _hold(self, partitions: frozenset[int] | None) -> None:
         self.partitions = partitions
         self.epoch += 1
+
+
+def read_commits(
+    consumer: Consumer, topic: str, partitions: Iterable[int], wait_s: float
+) -> dict[int, Commit | None]:
+    if not (places := [TopicPartition(topic, partition) for partition in partitions]):
+        return {}
+    return {
+        place.partition: Commit(place.offset, place.metadata or "") if place.offset >= 0 else None
+        for place in _checked(consumer.committed(places, wait_s))
+    }
 
 
 def _checked(places: list[TopicPartition]) -> list[TopicPartition]:

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from streamdet.engine.shares import Usage
 from streamdet.errors import SnapshotError
 from streamdet.state.frame import FORMAT_VERSION, refuse_newer
 
@@ -37,6 +38,8 @@ class Stamp(msgspec.Struct, frozen=True, omit_defaults=True):
     tally: Tally | None
     """None while the worker has itself not yet read as far as `offset`."""
     handover: Handover | None = None
+    memory: Usage | None = None
+    """Tells the other workers what the partition holds, or is about to take."""
 
     def text(self) -> str:
         return f"{_PREFIX}{FORMAT_VERSION} {msgspec.json.encode(self).decode()}"

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamdet.core.outcomes import Incident
+from streamdet.core.wording import counted
 from streamdet.ingest.refusals import KINDS
 from streamdet.kafka.worker.pending import Pending
 from streamdet.kafka.worker.task import PartitionTask
@@ -17,13 +18,17 @@ log = logging.getLogger(__name__)
 
 _FIRST_LINE_S = 5.0
 _LINE_S = 60.0
+_WARNING_S = 600.0
+_STARVED_SHARE = 0.01
 
 
 class Accounts:
     def __init__(self, metrics: m.Metrics) -> None:
         self._metrics = metrics
         self._next_line_s = time.monotonic() + _FIRST_LINE_S
-        self._logged_records = 0.0
+        self._logged_records = self._next_warning_s = 0.0
+        self.starvation: str | None = None
+        """The complaint, while evictions keep entities from warming up."""
         for kind in KINDS:
             metrics.add(m.REJECTS, 0, kind)
 
@@ -86,3 +91,15 @@ class Accounts:
         warming = sum(census.warming for census in censuses.values())
         ready = sum(census.ready for census in censuses.values())
         put(m.ENTITIES, {"warming": warming, "ready": ready})
+        put(m.MEMORY_SHARE, {p: task.models.usage.share for p, task in tasks.items()})
+        starved = sum(task.starvation.count(now_s) for task in tasks.values())
+        put(m.STARVED, starved)
+        self.starvation = None
+        if starved > _STARVED_SHARE * ready:
+            self.starvation = (
+                f"out of memory for models: it evicts about {counted(starved, 'key')} again and "
+                "again, and misses their faults; raise state.max_memory"
+            )
+            if now_s >= self._next_warning_s:
+                self._next_warning_s = now_s + _WARNING_S
+                log.warning("The job is %s", self.starvation)

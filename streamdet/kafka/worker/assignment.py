@@ -39,6 +39,7 @@ class Assignment:
         self._restorer = restorer
         self._metrics = metrics
         self._settled_epoch: int | None = None
+        self._given = 0
         self._restoring_since_s: dict[int, float] = {}
         self._announced: tuple[str, frozenset[int]] | None = None
         self.tasks: dict[int, PartitionTask] = {}
@@ -55,6 +56,10 @@ class Assignment:
     @property
     def is_ready(self) -> bool:
         return self.is_settled and not self._restoring_since_s
+
+    @property
+    def holds_all_given(self) -> bool:
+        return len(self.tasks) == self._given
 
     def close(self) -> None:
         self.reader.close()
@@ -84,6 +89,7 @@ class Assignment:
             raise Interrupted  # The broker that was asked has yet to hear of new partitions.
         # The regrouped topic does not grow with the input.
         partitions = partitions.intersection(range(source.partitions))
+        self._given = len(partitions)
         self.drop(self.tasks.keys() - partitions)
         if self.reader.topic != source.name:
             self.reader.close()

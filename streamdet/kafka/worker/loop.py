@@ -18,6 +18,7 @@ from streamdet.kafka.client.topics import STATE, JobTopics
 from streamdet.kafka.worker.accounts import Accounts
 from streamdet.kafka.worker.assignment import Assignment, Interrupted
 from streamdet.kafka.worker.commits import Committer
+from streamdet.kafka.worker.memory import MemorySharing
 from streamdet.kafka.worker.overseer import Overseer
 from streamdet.kafka.worker.publisher import Publisher
 from streamdet.kafka.worker.quality import RejectWatch
@@ -46,6 +47,7 @@ class Loop:
     assignment: Assignment
     regrouping: Regrouping
     overseer: Overseer
+    memory: MemorySharing
     publisher: Publisher
     committer: Committer
     accounts: Accounts
@@ -184,6 +186,7 @@ class Loop:
                 may_idle=may_idle and not self._is_first_step_behind
             )
         self.overseer.advance(self.assignment.tasks, self._caught_up)
+        self.memory.advance()
         while backlog:
             self._feed(backlog[0])
             del backlog[0]
@@ -324,6 +327,7 @@ class Loop:
         self.health.complaint = self.upkeep.complaint or self._quality.complaint
         self.metrics.set(m.LAG, lags)
         self.accounts.report(tasks)
+        self.health.starvation = self.accounts.starvation
 
     def _lags(self) -> dict[str, int]:
         tasks = self.assignment.tasks.items()

@@ -8,6 +8,7 @@ import msgspec
 
 from streamdet.core.records import Origin
 from streamdet.engine.partition import Partition, Recipe
+from streamdet.engine.shares import first_share
 from streamdet.errors import IncompatibleStateError, SnapshotError
 from streamdet.kafka.client import offsets
 from streamdet.kafka.client.clients import Cluster, job_name
@@ -83,7 +84,6 @@ class Restorer:
             task.more_parts = lambda: more
         if manifest.number:
             self._follow_offsets(task, manifest, stamp)
-            self._compare_memory(source, manifest)
         return task
 
     def handed_over(
@@ -138,7 +138,7 @@ class Restorer:
             topic_id=source.id,
             partition=partition,
             partitions=first_partitions,
-            memory_bytes=self._settings.state.max_memory // source.partitions,
+            memory_bytes=first_share(self._settings.state.max_memory, partition, first_partitions),
             position=position,
             committed=silent_until,
             tally=Tally(),
@@ -154,17 +154,6 @@ class Restorer:
             log.warning(events.NO_OFFSET, task.partition, manifest.committed)
         elif task.commit.offset != (stamp.offset if stamp else manifest.committed):
             task.jump(task.commit.offset, events.OFFSET_RESET)
-
-    def _compare_memory(self, source: InputTopic, manifest: Manifest) -> None:
-        share = self._settings.state.max_memory // source.partitions
-        if share != manifest.memory_bytes:
-            log.warning(
-                "Partition %d keeps the %d bytes of memory that its models began with; its share "
-                "of state.max_memory, now %d, applies after `streamdet reset`",
-                manifest.partition,
-                manifest.memory_bytes,
-                share,
-            )
 
     def refusal(self, partition: int, error: Exception) -> str:
         cause = str(error).rstrip(".")

@@ -15,6 +15,8 @@ from streamdet.config.job import Settings
 from streamdet.core.outcomes import Outcome
 from streamdet.core.records import Floats, Messages
 from streamdet.engine.partition import Partition
+from streamdet.engine.shares import Load, Usage
+from streamdet.engine.starvation import Starvation
 from streamdet.ingest.batch import Decoded
 from streamdet.ingest.regrouped.messages import is_history, is_regrouped
 from streamdet.kafka.client.columns import offset_of, to_columns
@@ -70,7 +72,12 @@ class PartitionTask:
         """Whether its open incidents may differ from those that were published."""
         self.caught_up_s = 0.0
         """For how long it has been known to have nothing left to read."""
-        self._messages_read = self._records_read = 0
+        self._messages_read = self._records_read = self._in_hand = 0
+        self.starvation = Starvation()
+        self.needed_bytes = 0
+        """What its models needed in all when they last ran short."""
+        self.claimed_bytes = 0
+        """A larger share, which holds once the other workers can be seen to have left room."""
 
     @property
     def has_snapshot(self) -> bool:
@@ -88,6 +95,25 @@ class PartitionTask:
     @property
     def is_replaying(self) -> bool:
         return self.position < self.silent_until
+
+    @property
+    def must_replay_exactly(self) -> bool:
+        return self._expected is not None
+
+    @property
+    def usage(self) -> Usage:
+        own = self.models.usage
+        share, needed = max(own.share, self.claimed_bytes), max(own.needed, self.needed_bytes)
+        return Usage(share, needed, own.is_churning)
+
+    @property
+    def first_partitions(self) -> int:
+        return self._manifest.partitions
+
+    def load(self, end: int) -> Load:
+        """A batch that is under way counts as read."""
+        unread = max(end - self.position - self._in_hand, 0)
+        return Load(self.usage, self._tally.messages + self._in_hand, unread)
 
     @property
     def live_offset(self) -> int:
@@ -155,6 +181,11 @@ class PartitionTask:
         self.pending.examples |= outcome.examples
         self.must_snapshot = True
 
+    def allot(self, memory_bytes: int) -> None:
+        if memory_bytes > self.models.usage.share:
+            self.starvation = Starvation()
+        self.intervene(self.models.oversight.allot(memory_bytes, self.position, time.time()))
+
     def note_change(self) -> None:
         if self.unsaved_since_s is None:
             self.unsaved_since_s = time.monotonic()
@@ -172,6 +203,7 @@ class PartitionTask:
             position=self.position,
             committed=self.live_offset,
             tally=self._tally,
+            memory_bytes=self.models.usage.share,
         )
         changes = self.models.take_changes() | self.more_parts()
         self.pending.state += self._state.write(changes, self._manifest)
@@ -180,7 +212,8 @@ class PartitionTask:
 
     def next_commit(self) -> Commit:
         tally = self._expected if self.is_replaying else self._tally
-        stamp = Stamp(self.live_offset, self._manifest.number, self._manifest.partitions, tally)
+        number, partitions = self._manifest.number, self._manifest.partitions
+        stamp = Stamp(self.live_offset, number, partitions, tally, memory=self.usage)
         return Commit(stamp.offset, stamp.text())
 
     def take_census(self) -> None:
@@ -202,9 +235,12 @@ class PartitionTask:
     def _process(self, raw: list[Message], intake: Intake, *, is_live: bool) -> None:
         messages = to_columns(raw, self._settings.input)
         self.has_read = True
-        had_models = self.models.has_models
+        had_models, self._in_hand = self.models.has_models, len(raw)
         decoded, outcome = self.models.process(messages, explain=is_live)
+        self._in_hand = 0
         self.must_snapshot |= self.models.has_models and not had_models
+        for keys in outcome.admitted if outcome else ():
+            self.starvation.note(keys, time.monotonic())
         self._unsaved_records += max(len(raw), decoded.scored)
         self.note_change()
         self._tally = Tally(

@@ -16,6 +16,7 @@ from streamdet.kafka.worker.accounts import Accounts
 from streamdet.kafka.worker.assignment import Assignment
 from streamdet.kafka.worker.commits import Committer
 from streamdet.kafka.worker.loop import Loop
+from streamdet.kafka.worker.memory import MemorySharing
 from streamdet.kafka.worker.overseer import Overseer
 from streamdet.kafka.worker.publisher import Publisher
 from streamdet.kafka.worker.regrouping.steps import Regrouping
@@ -100,6 +101,7 @@ class Worker:
                 assignment,
                 regrouping,
                 overseer,
+                stack.enter_context(closing(MemorySharing(cluster, settings, watch, assignment))),
                 publisher,
                 committer,
                 accounts,

@@ -25,8 +25,8 @@ class History:
             raise UsageError(f"--since: {error}") from None
         self._cluster, self._topic = Cluster(settings), input_topic(settings)
         self._spans = history_spans(self._cluster, self._topic, since_s)
-        self.partitions = len(self._spans)
-        self._total = sum(map(len, self._spans.values()))
+        self.sizes = tuple(len(self._spans[p]) for p in sorted(self._spans))
+        self._total = sum(self.sizes)
         if not self._total:
             cure = "ask for a longer history with --since" if since else "send it some first"
             raise UsageError(f"The topic {self._topic} has no records to read; {cure}.")

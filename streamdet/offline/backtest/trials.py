@@ -70,7 +70,7 @@ def topic_trials(
             trained, _ = read_model(settings)
         history = history or History(settings, since)
         read = partial(history.read, settings, label, trained)
-        trials.append(Trial(name, Job(settings, trained, history.partitions), read))
+        trials.append(Trial(name, Job(settings, trained, history.sizes), read))
     return trials
 
 

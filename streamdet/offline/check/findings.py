@@ -104,14 +104,12 @@ def require_read_alike(found: Survey, saved: Choice) -> None:
 
 
 def require_startable(
-    found: Survey, settings: Settings, partitions: int, trained: bytes | None, fields: Fields | None
+    found: Survey, settings: Settings, trained: bytes | None, fields: Fields | None
 ) -> None:
     """Build each partition's engine, which refuses the model or memory that `run` would."""
     fewest = fields or Fields(("x0",))
     for chosen in dict.fromkeys(choice.fields for choice in found.choices.values()) or [fewest]:
-        Engine(
-            settings, chosen, memory_bytes=settings.state.max_memory // partitions, trained=trained
-        )
+        Engine(settings, chosen, trained=trained)
 
 
 def _rejects(found: Survey) -> Iterator[Finding]:
@@ -169,7 +167,7 @@ def _memory(found: Survey, settings: Settings, shape: Shape, partitions: int) ->
     entities = found.key.count if found.key else 0
     models = partitions + entities
     needed = f"{memory_size(each * models)} for {counted(models, 'model')} of {memory_size(each)}"
-    room = max(cap // partitions // each - 1, 0) * partitions
+    room = max(cap // each - partitions, 0)
     yield f"{needed}; state.max_memory ({memory_size(cap)}) holds about {room:,} entities"
     if entities > room:
         yield "that is too few, and an evicted entity loses its model and its habits"

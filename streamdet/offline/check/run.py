@@ -67,7 +67,7 @@ def run_check(settings: Settings) -> None:
             "Saved models", "they fit these settings, and the job keeps the fields that they have"
         )
     else:
-        require_startable(found, settings, partitions, trained, fields)
+        require_startable(found, settings, trained, fields)
 
 
 def _check_regrouping(cluster: Cluster, recipe: Recipe, *, is_job_new: bool) -> None:

@@ -93,6 +93,21 @@ groups:
           summary: "{{ $labels.name }} rejects over 5% of its records"
           action: Read the reasons in the topic {{ $labels.name }}.rejects, then mend the producer or the input settings.
 
+      - alert: StreamdetOutOfMemory
+        expr: |
+          sum by (namespace, job, name) (
+            streamdet_starved_entities * on (job, instance) group_left (name) streamdet_job_info
+          ) > 0.01 * sum by (namespace, job, name) (
+            streamdet_entities{state="ready"} * on (job, instance) group_left (name) streamdet_job_info
+          )
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.name }} evicts entities before they warm up, and misses their faults"
+          action: Raise state.max_memory, and the workers' memory limit with it.
+
       - alert: StreamdetSnapshotsStale
         # Large models are saved less often, by up to a second for each MiB.
         expr: |
