@@ -148,6 +148,14 @@ def test_a_model_file_and_memory_are_tried_even_for_an_empty_topic(broker, tmp_p
         run_check(job.settings({"state.max_memory": 100}))
 
 
+def test_a_job_that_keeps_another_time_than_the_evident_one_says_so(broker, capsys):
+    job = Job(broker)
+    job.send(encoded([{"ts": 1.8e9 + n, **row} for n, row in enumerate(readings(200))]))
+    job.run({"input.time": "kafka"})
+    assert "it also keeps Kafka's timestamp as the event time" in report(job, capsys)
+    assert "it also keeps" not in report(job, capsys, **{"input.time": "kafka"})
+
+
 def test_saved_models_must_survive_the_settings(broker, capsys):
     job = Job(broker)
     job.send(encoded(readings(200)))

@@ -66,6 +66,9 @@ def run_check(settings: Settings) -> None:
         _show(
             "Saved models", "they fit these settings, and the job keeps the fields that they have"
         )
+        if saved.choice and any(c.time != saved.choice.time for c in found.choices.values()):
+            kept = saved.choice.time or "Kafka's timestamp"
+            _show("", f"it also keeps {kept} as the event time, until `streamdet reset`")
     else:
         require_startable(found, settings, partitions, trained, fields)
 
