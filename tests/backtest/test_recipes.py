@@ -6,6 +6,7 @@ import json
 import re
 import shlex
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +123,25 @@ def test_the_embeddings_recipe(follow):
     assert "embedding (distance)" in report
     assert "the nearest usual ones are like row/" in report
     assert "There is no map of records with a vector" in report
+
+
+def test_the_sensors_recipe(follow):
+    random, totals = np.random.default_rng(0), np.zeros(4)
+    with Path("readings.csv").open("w") as file:
+        print(block("sensors.md", "csv").splitlines()[0], file=file)
+        for time_s, pump in product(range(0, 7 * DAY_S, 300), range(4)):
+            hour, load = time_s // 3600, -np.cos(2 * np.pi * time_s / DAY_S)
+            temp_c = random.normal(55 + 3 * pump + 6 * load, 0.5) + 15 * (pump == 0 and hour == 110)
+            temp_c = 52.4 if pump == 1 and 120 <= hour < 126 else temp_c
+            flow_lpm = random.normal(200 + 20 * pump + 60 * load, 4)
+            totals[pump] += 5 * flow_lpm
+            if pump != 2 or hour not in (147, 148):
+                row = f"pump-{pump + 1},{temp_c:.1f},{flow_lpm:.1f},{totals[pump]:.0f}"
+                print(f"{1_772_409_600 + time_s},{row}", file=file)
+    ran, report = follow("sensors.md")
+    opened = [(line["key"], line["type"]) for line in ran.lines() if line["status"] == "open"]
+    assert opened == [("pump-1", "outliers"), ("pump-2", "stuck"), ("pump-3", "silent")]
+    assert "temp_c is stuck at 52.4" in report
 
 
 def test_only_long_unbroken_runs_of_names_are_shortened():
