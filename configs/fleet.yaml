@@ -4,7 +4,7 @@ kafka:
   bootstrap.servers: localhost:9092
 input:
   topic: pumps
-  key: device               # a model per device; each device must stay on one partition
+  key: device               # a model per device; fastest if that is also the message key
   time: ts                  # the event time; by default an evident field, or Kafka's timestamp
   ignore: [firmware]        # a number, but no measurement
 detector:
