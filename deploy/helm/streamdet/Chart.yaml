@@ -2,6 +2,6 @@ apiVersion: v2
 name: streamdet
 description: Explained outliers from an Apache Kafka topic. One release runs one job.
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.25.0-0"
