@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -25,3 +26,11 @@ def data_folder():
     if not (folder := os.environ.get("STREAMDET_DATA")) or not Path(folder).is_dir():
         pytest.skip("STREAMDET_DATA does not name the folder of public data")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def _log_handlers():
+    """A command that a test calls binds the log to that test's captured stream."""
+    yield
+    for name in ("streamdet", "py.warnings"):
+        logging.getLogger(name).handlers.clear()

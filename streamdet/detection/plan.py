@@ -45,6 +45,7 @@ PLAN = np.dtype(
         ("has_sequence", "?"),
         ("keyed", "?"),
         ("is_series", "?"),  # Series have nothing in common, so there is no shared model.
+        ("has_young", "?"),
         ("has_rules", "?"),
         ("hold", "?"),
         ("frozen", "?"),
@@ -76,6 +77,11 @@ def make_shape(
     return replace(shape, run=tuning.ALL_RELATED) if is_narrow else shape
 
 
+def has_young(settings: DetectorSettings, keyed: bool, is_series: bool) -> bool:
+    """Series come to stay, and under a frozen model a first record may open an incident."""
+    return keyed and not (is_series or settings.frozen)
+
+
 def make_plan(settings: DetectorSettings, shape: Shape, keyed: bool, is_series: bool) -> Table:
     values = {
         **dict(settings),
@@ -90,6 +96,7 @@ def make_plan(settings: DetectorSettings, shape: Shape, keyed: bool, is_series: 
         "has_sequence": settings.method == "fused" and not settings.frozen,
         "keyed": keyed,
         "is_series": is_series,
+        "has_young": has_young(settings, keyed, is_series),
         "has_rules": any(r.direction != "both" or r.min_change for r in settings.rules.values()),
     }
     return np.array([tuple(values[name] for name in PLAN.names or ())], PLAN)

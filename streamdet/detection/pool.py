@@ -7,12 +7,13 @@ import numpy as np
 from streamdet.config.detector import DetectorSettings
 from streamdet.core.outcomes import Census, CentreMap, IncidentType
 from streamdet.detection import control, tuning
+from streamdet.detection.arena import Arena, Sizes
 from streamdet.detection.centres.window import READY
 from streamdet.detection.findings import FINDING
 from streamdet.detection.incidents.events import allocate_events
 from streamdet.detection.lessons import ENTRY, Lessons
-from streamdet.detection.model import MODEL, PARTITION, WORK
-from streamdet.detection.plan import make_plan, make_rules
+from streamdet.detection.model import PARTITION, WORK
+from streamdet.detection.plan import has_young, make_plan, make_rules
 from streamdet.detection.restart import Restarter
 from streamdet.detection.runtime import entities
 from streamdet.detection.runtime.arrays import Doubles, Hashes, Integers, Singles, Table
@@ -22,6 +23,7 @@ from streamdet.detection.runtime.layout import Shape, as_rows, row_dtype
 from streamdet.detection.runtime.prefetch import busy_lines
 from streamdet.detection.visit import Pool
 from streamdet.detection.walk import Columns, walk
+from streamdet.detection.young import HELD, YoungEntities
 from streamdet.errors import UsageError
 
 OPEN_FLAGS: dict[IncidentType, str] = {
@@ -30,27 +32,11 @@ OPEN_FLAGS: dict[IncidentType, str] = {
     "silent": "is_silent",
 }
 """The member that says whether a model has an open incident of each type."""
-_MOST_SLOTS = 2**24
-
-
-def slot_bytes(shape: Shape) -> int:
-    return row_dtype(MODEL, shape).itemsize + entities.BYTES_PER_SLOT
-
-
-def _reserve(slots: int, shape: Shape) -> Table:
-    """The system backs zeroed pages only once they are written, so unused slots are free."""
-    try:
-        return np.zeros(slots, row_dtype(MODEL, shape))
-    except MemoryError:
-        raise UsageError(
-            f"This machine cannot reserve {slots * slot_bytes(shape):,} bytes; lower "
-            "state.max_memory."
-        ) from None
 
 
 class ModelPool:
-    """Owns the arrays that the kernels work on. It has room for at least `least_slots` models,
-    so that a full pool keeps all of them when a new release makes them larger."""
+    """Owns the arrays that the kernels work on. It has room for at least `least` models and young
+    entities, so that a full pool keeps all of them when a new release makes them larger."""
 
     def __init__(
         self,
@@ -58,17 +44,20 @@ class ModelPool:
         shape: Shape,
         keyed: bool,
         memory_bytes: int,
-        least_slots: int = 0,
+        least: tuple[int, int] = (0, 0),
         is_series: bool = False,
     ) -> None:
-        self.shape, self.keyed, self.slot_bytes = shape, keyed, slot_bytes(shape)
-        capacity = max(min(memory_bytes // self.slot_bytes, _MOST_SLOTS), least_slots)
-        if capacity < 1 + keyed:
+        self.shape, self.keyed = shape, keyed
+        self.sizes = Sizes.of(shape, has_young(settings, keyed, is_series))
+        needed_bytes = (1 + keyed) * self.sizes.slot
+        if memory_bytes < needed_bytes and not least[0]:
             raise UsageError(
-                f"state.max_memory is {memory_bytes:,} bytes, and the models need "
-                f"at least {(1 + keyed) * self.slot_bytes:,}; raise it."
+                f"state.max_memory is {memory_bytes:,} bytes, and the models need at least "
+                f"{needed_bytes:,}; raise it."
             )
-        self.models = _reserve(capacity if keyed else 1, shape)
+        memory_bytes = max(memory_bytes, needed_bytes, self.sizes.taken(*least))
+        self._reserved_bytes = memory_bytes if keyed else needed_bytes
+        self.models, self._young = Arena.reserve(shape, self.sizes, self._reserved_bytes)
         self.partition = np.zeros(1, row_dtype(PARTITION, shape))
         self.work = np.zeros(2, row_dtype(WORK, shape))
         self._has_restarts = self.work["has_restarts"]
@@ -79,6 +68,7 @@ class ModelPool:
             as_rows(self.partition),
             as_rows(self.work),
             entities.allocate_directory(len(self.models)),
+            self._young_arrays(),
             make_plan(settings, shape, keyed, is_series),
             make_rules(settings.rules, shape),
             np.cumsum([0, *map(len, shape.components.values())]),
@@ -88,11 +78,31 @@ class ModelPool:
             allocate_events(),
             Lessons(as_rows(np.zeros(0, row_dtype(ENTRY, shape))), np.zeros((0, 0), np.float32)),
             np.zeros((512, 2), np.int64),
-            np.zeros(3, np.int64),
+            np.zeros(5, np.int64),
         )
         self._restarter: Restarter | None = None
         self.admitted: list[Hashes] = []
-        """The keys that the last walk gave a slot."""
+        """The keys that the last walk met as new."""
+        self.allow(self._reserved_bytes)
+
+    def _young_arrays(self) -> YoungEntities:
+        directory = entities.allocate_directory(len(self._young) + 1)
+        return YoungEntities(
+            as_rows(self._young), directory, as_rows(np.zeros(1, self._young.dtype))
+        )
+
+    @property
+    def young(self) -> Table:
+        """The young entities' rows. That of slot 1 is the first."""
+        return self._young[::-1][: self.arrays.young.directory.ledger["used"][0] - 1]
+
+    @property
+    def taken_bytes(self) -> int:
+        """A keyed pool is always allowed one entity."""
+        return self.bytes_at(self.sizes)
+
+    def bytes_at(self, sizes: Sizes) -> int:
+        return sizes.taken(max(self.used, 1 + self.keyed), len(self.young))
 
     @property
     def used(self) -> int:
@@ -116,15 +126,19 @@ class ModelPool:
         end, self.admitted = 0, []
         while end < len(batch.values):
             end = walk(arrays := self.arrays, batch, end)
-            findings, newcomers, last_slot = arrays.counts.tolist()
+            findings, newcomers, last_slot, *_ = arrays.counts.tolist()
             if self._has_restarts[0]:
                 self._restart_fields(last_slot)
             if newcomers and names is not None:
-                slots, rows = arrays.newcomers[:newcomers].T.tolist()
-                self.names.update(zip(slots, map(names.__getitem__, rows), strict=True))
-                self.admitted.append(batch.keys[rows])
+                self._note_newcomers(arrays.newcomers[:newcomers], batch.keys, names)
             if findings or arrays.events.filled.item():
                 yield end, arrays.findings[:findings], self.events()
+
+    def _note_newcomers(self, found: Integers, keys: Hashes, names: Sequence[str | None]) -> None:
+        has_model = found[:, 0] < self.used
+        slots, rows = found[has_model].T.tolist()
+        self.names.update(zip(slots, map(names.__getitem__, rows), strict=True))
+        self.admitted.append(keys[found[~has_model, 1] if self.sizes.young else rows])
 
     def events(self) -> Table:
         """Those of the last kernel that was called."""
@@ -134,6 +148,9 @@ class ModelPool:
         """No name is the shared model's."""
         slots = np.flatnonzero(self.arrays.directory.keys[: self.used] == hash_texts([name])[0])
         return int(slots[0]) if len(slots) else None
+
+    def knows(self, name: str | None) -> bool:
+        return self.slot_of(name) is not None or hash_texts([name])[0] in self.young["key"]
 
     def judge_of(self, slot: int) -> int:
         """The slot of the model that judges the entity now."""
@@ -158,35 +175,59 @@ class ModelPool:
         self.work["is_restarted"][0] = self._has_restarts[0] = 0
         control.refresh(self.arrays, slot, slot + 1, False)
 
-    def allow(self, slots: int) -> None:
-        """Past this many slots, a newcomer evicts."""
-        if self.keyed and (slots := min(slots, _MOST_SLOTS)) > len(self.models):
-            self.keep(np.arange(self.used), slots)
-        self.arrays.directory.ledger["most"] = min(slots, len(self.models))
+    def allow(self, memory_bytes: int) -> None:
+        """Past so many bytes, a newcomer evicts. They must be no fewer than it has taken."""
+        if self.keyed and memory_bytes > self._reserved_bytes:
+            self.keep(np.arange(self.used), memory_bytes)
+        ledger, capacity = self.arrays.directory.ledger, len(self.models) - bool(self.sizes.young)
+        ledger["most"] = min(memory_bytes // self.sizes.slot, capacity)
+        ledger["bytes"] = min(memory_bytes, capacity * self.sizes.model)
 
-    def least_needed(self, count: int) -> Integers:
-        """The slots of the entities that should be the first to go."""
+    def surplus(self, memory_bytes: int) -> Integers:
+        """The slots of the models that would not fit, which are the idlest."""
+        count = max(self.used - max(memory_bytes // self.sizes.slot, 2), 0)
         is_established = self.arrays.directory.established[1 : self.used]
         return 1 + np.lexsort((self.models["last_seen"][1 : self.used], is_established))[:count]
 
-    def keep(self, slots: Integers, capacity: int) -> None:
-        """Moves these models, in order, to a new array. The others count as evicted."""
-        old, places = self.arrays.directory, np.arange(len(slots))
-        evictions = self.evictions + self.used - len(slots)
-        models = _reserve(capacity, self.shape)
+    def keep(self, slots: Integers, memory_bytes: int) -> None:
+        """Moves these models, in order, to new memory, with the young entities that fit there.
+        The others count as evicted."""
+        sizes, old, young = self.sizes, self.arrays.directory, self.young
+        self._reserved_bytes = max(memory_bytes, 2 * sizes.slot)
+        room = (self._reserved_bytes - len(slots) * sizes.model) // max(sizes.young, 1)
+        young_slots = np.sort(np.argsort(-young["last_seen"])[:room])
+        evictions = self.evictions + self.used - len(slots) + len(young) - len(young_slots)
+        models, self._young = Arena.reserve(self.shape, sizes, self._reserved_bytes)
         np.take(self.models, slots, out=models[: len(slots)], mode="clip")
         named = enumerate(slots.tolist())
         self.names = {new: self.names[slot] for new, slot in named if slot in self.names}
-        directory = entities.allocate_directory(capacity)
-        directory.changed[places] = old.changed[slots] | (slots != places)
+        directory = entities.allocate_directory(len(models))
+        directory.changed[: len(slots)] = old.changed[slots] | (slots != np.arange(len(slots)))
         self.models = models
-        self.arrays = self.arrays._replace(models=as_rows(models), directory=directory)
+        self.arrays = self.arrays._replace(
+            models=as_rows(models), directory=directory, young=self._young_arrays()
+        )
         self.rebuild_directory(len(slots), evictions, min(old.ledger["hand"][0], len(slots) - 1))
+        self.load_young(young[young_slots])
+        self.arrays.young.directory.changed[: len(young_slots) + 1] = True
+        self.allow(self._reserved_bytes)
 
-    def newcomers(self, keys: Hashes) -> int:
-        """How many different keys among these have no slot."""
-        entities.find_all(self.arrays.directory, keys, slots := np.empty(len(keys), np.int64))
-        return len(np.unique(keys[(slots == SHARED) & (keys != NO_TEXT)]))
+    def load_young(self, rows: Table) -> None:
+        directory = self.arrays.young.directory
+        directory.ledger["used"] = len(rows) + 1
+        self.young[:] = rows
+        directory.keys[1 : len(rows) + 1] = rows["key"]
+        entities.enter_all(directory, 1 + np.argsort(rows["last_seen"]))
+
+    def newcomers(self, keys: Hashes) -> tuple[int, int]:
+        """How many more models and young entities these records make at most, if there is room."""
+        unknown = keys[(_slots_of(self.arrays.directory, keys) == SHARED) & (keys != NO_TEXT)]
+        unknown, records = np.unique(unknown, return_counts=True)
+        if not self.sizes.young:
+            return len(unknown), 0
+        slots = _slots_of(self.arrays.young.directory, unknown)
+        records[slots > 0] += self.young["records"][slots[slots > 0] - 1]
+        return int(np.count_nonzero(records > HELD)), int(np.count_nonzero(slots == SHARED))
 
     def retire(self, slots: Sequence[int]) -> None:
         """These entities will not come again. Their incidents expire, and none opens for that."""
@@ -195,7 +236,7 @@ class ModelPool:
     def rebuild_directory(self, used: int, evictions: int, hand: int) -> None:
         """Call once, when every slot has been loaded."""
         directory = self.arrays.directory
-        directory.ledger[0] = used, 0, evictions, hand, len(self.models)
+        directory.ledger[["used", "evictions", "hand"]] = used, evictions, hand
         directory.keys[:used] = self.models["key"][:used]
         directory.established[:used] = self.models["records"][:used] >= tuning.ESTABLISHED_RECORDS
         directory.named[list(self.names)] = True
@@ -208,8 +249,8 @@ class ModelPool:
         ready = len(own) if frozen else int(np.count_nonzero(own["windows"] >= READY))
         return Census(
             centres=int(models["centre_count"].sum()),
-            state_bytes=len(models) * self.slot_bytes,
-            warming=len(own) - ready,
+            state_bytes=len(models) * self.sizes.model + len(self.young) * self.sizes.young,
+            warming=len(own) - ready + len(self.young),
             ready=ready,
             evictions=self.evictions,
             open_incidents=sum(int(models[flag].sum()) for flag in OPEN_FLAGS.values()),
@@ -227,3 +268,8 @@ class ModelPool:
         centres = middle + model["centres"][:count, fields] * scale[fields]
         weights = model["weights"][:count].astype(np.float64)
         return CentreMap(centres, weights, middle.copy(), scale[fields])
+
+
+def _slots_of(directory: entities.Directory, keys: Hashes) -> Integers:
+    entities.find_all(directory, keys, slots := np.empty(len(keys), np.int64))
+    return slots

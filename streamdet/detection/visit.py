@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamdet.detection import tuning
+from streamdet.detection import tuning, young
 from streamdet.detection.incidents import cadence, silent
 from streamdet.detection.incidents.events import (
     ADOPTED,
@@ -22,13 +22,14 @@ from streamdet.detection.lessons import Lessons
 from streamdet.detection.model import MODEL, open_model, open_partition
 from streamdet.detection.pipeline import end_episode
 from streamdet.detection.runtime import entities
-from streamdet.detection.runtime.arrays import Doubles, Integers, Table
-from streamdet.detection.runtime.entities import SHARED, Directory
+from streamdet.detection.runtime.arrays import Doubles, Integers, Table, copy_into
+from streamdet.detection.runtime.entities import BYTES_PER_SLOT, SHARED, Directory
 from streamdet.detection.runtime.hashing import NO_TEXT
 from streamdet.detection.runtime.jit import inlined, kernel, routine
 from streamdet.detection.runtime.layout import Rows
+from streamdet.detection.young import YoungEntities
 
-FINDINGS, NEWCOMERS, LAST_SLOT = range(3)
+FINDINGS, NEWCOMERS, LAST_SLOT, HELD_RECORDS, YOUNG_SLOT = range(5)
 _SAMPLE = list(MODEL).index("sample")
 
 
@@ -38,6 +39,7 @@ class Pool(NamedTuple):
     work: Rows
     """Two rows: a record may be judged again while its first verdict is still needed."""
     directory: Directory
+    young: YoungEntities
     plan: Table
     rules: Doubles
     vector_bounds: Integers
@@ -48,9 +50,10 @@ class Pool(NamedTuple):
     events: Events
     lessons: Lessons
     newcomers: Integers
-    """The slot and the row of each entity whose name the pool lacks."""
+    """The slot and the row of each entity that is new, or whose name the pool lacks."""
     counts: Integers
-    """How many findings and newcomers the walk has filled, and its last record's slot."""
+    """How many findings and newcomers the walk has filled, and of its last record: the slot, the
+    earlier records that its model is yet to learn, and the slot among the young if it has one."""
 
 
 @inlined
@@ -61,12 +64,12 @@ def visit(pool: Pool, key: np.uint64, row: int, time_s: float, is_muted: bool) -
     if key != NO_TEXT:
         slot = entities.find(directory, key)
         if slot == SHARED:
-            slot = _admit(pool, key)
-        entities.dequeue(directory, slot)
-        if not directory.named[slot]:
-            directory.named[slot], newcomer = True, pool.newcomers[pool.counts[NEWCOMERS]]
-            newcomer[0], newcomer[1] = slot, row
-            pool.counts[NEWCOMERS] += 1
+            slot = _find_young(pool, key, row) if pool.plan[0].has_young else _admit(pool, key)
+        if slot < directory.ledger[0].used:  # or else it is the scratch model
+            entities.dequeue(directory, slot)
+            if not directory.named[slot]:
+                directory.named[slot] = True
+                _note_newcomer(pool, slot, row)
     model = open_model(pool.models, slot)
     model.records += 1
     if slot != SHARED:
@@ -74,6 +77,7 @@ def visit(pool: Pool, key: np.uint64, row: int, time_s: float, is_muted: bool) -
         if model.is_silent or model.is_in_crowd:
             end_incident(pool, slot, SILENT, RECOVERED, time_s)
         cadence.note_arrival(model, partition, time_s, is_muted)
+    if slot != SHARED and slot < directory.ledger[0].used:
         directory.established[slot] = model.records >= tuning.ESTABLISHED_RECORDS
         entities.enqueue(directory, slot)
 
@@ -88,23 +92,89 @@ def visit(pool: Pool, key: np.uint64, row: int, time_s: float, is_muted: bool) -
     return slot
 
 
+@inlined
+def _note_newcomer(pool: Pool, slot: int, row: int) -> None:
+    newcomer = pool.newcomers[pool.counts[NEWCOMERS]]
+    newcomer[0], newcomer[1] = slot, row
+    pool.counts[NEWCOMERS] += 1
+
+
 @routine
 def _admit(pool: Pool, key: np.uint64) -> int:
     directory, partition = pool.directory, open_partition(pool.partition)
     slot = entities.vacancy(directory)
-    model, row = open_model(pool.models, slot), pool.models.data[slot]
+    _make_room(pool, 0)
+    model = open_model(pool.models, slot)
     if model.records:
         expire(pool, slot)
         entities.remove(directory, slot)
         directory.ledger[0].evictions += 1
-        # A one-off key has touched only the start of its row, and the rest stays unbacked.
-        sampled_end = pool.models.places[_SAMPLE, 0] + model.sample[: model.in_window].nbytes
-        row[: len(row) if model.windows else sampled_end] = 0
+        _clear(pool.models, slot)
     model.key = directory.keys[slot] = key
     directory.named[slot] = directory.established[slot] = False
     model.first_seen, model.first_seen_s = partition.records, partition.elapsed_s
     entities.enter(directory, slot)
     return slot
+
+
+@routine
+def _clear(models: Rows, slot: int) -> None:
+    """Before its first window a model has touched only the start of its row."""
+    model, row = open_model(models, slot), models.data[slot]
+    sampled_end = models.places[_SAMPLE, 0] + model.sample[: model.in_window].nbytes
+    row[: len(row) if model.windows else sampled_end] = 0
+
+
+@routine
+def _find_young(pool: Pool, key: np.uint64, row: int) -> int:
+    """Take the entity in hand, and return the slot of the blank model that is to stand for it."""
+    directory, partition = pool.young.directory, open_partition(pool.partition)
+    entity, model_slot = young.in_hand(pool.young), len(pool.models.data) - 1
+    slot = entities.find(directory, key)
+    if slot == SHARED:
+        _make_room(pool, 1)
+        slot = entities.vacancy(directory)
+        pool.young.in_hand.data[0, :] = 0
+        entity.key = directory.keys[slot] = key
+        entity.first_seen, entity.first_seen_s = partition.records, partition.elapsed_s
+        entities.enter(directory, slot)
+        _note_newcomer(pool, model_slot, row)
+    else:
+        copy_into(pool.young.in_hand.data[0], young.row_of(pool.young, slot))
+        entities.dequeue(directory, slot)
+        entities.enqueue(directory, slot)
+    if entity.records == young.HELD:
+        young.drop(pool.young, slot)
+        slot, is_admitted = SHARED, _has_room_since(pool, entity.first_seen)
+        model_slot = _admit(pool, key) if is_admitted else model_slot
+        pool.directory.ledger[0].evictions += not is_admitted
+    if model_slot >= pool.directory.ledger[0].used:
+        _clear(pool.models, model_slot)
+    young.lend_to_model(pool.young, pool.models, model_slot)
+    pool.counts[HELD_RECORDS], pool.counts[YOUNG_SLOT] = entity.records, slot
+    return model_slot
+
+
+@inlined
+def _has_room_since(pool: Pool, record: int) -> bool:
+    """A model that is in use stays, or one entity too many would make all evict one another."""
+    directory = pool.directory
+    if directory.ledger[0].used < directory.ledger[0].most:
+        return True
+    idlest = entities.next_to_evict(directory)
+    return not directory.established[idlest] or open_model(pool.models, idlest).last_seen < record
+
+
+@routine
+def _make_room(pool: Pool, newcomers: int) -> None:
+    """Evict young entities until so many more fit beside the models."""
+    ledger, directory = pool.directory.ledger[0], pool.young.directory
+    left = ledger.bytes - ledger.used * (pool.models.data.shape[1] + BYTES_PER_SLOT)
+    room = left // (pool.young.in_hand.data.shape[1] + BYTES_PER_SLOT)
+    room = max(min(room, len(directory.changed) - 1) - newcomers, 0)
+    while directory.ledger[0].used - 1 > room:
+        young.drop(pool.young, entities.next_to_evict(directory))
+        ledger.evictions += 1
 
 
 @routine

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamdet.detection import tuning
+from streamdet.detection import tuning, young
 from streamdet.detection.bands import fill_bands
 from streamdet.detection.findings import RARE, add_reason
 from streamdet.detection.habit_scoring import judge_pace, judge_values, judge_within
@@ -28,7 +28,15 @@ from streamdet.detection.vectors.distortion import (
     learn_vectors,
     score_vectors,
 )
-from streamdet.detection.visit import FINDINGS, LAST_SLOT, NEWCOMERS, Pool, visit
+from streamdet.detection.visit import (
+    FINDINGS,
+    HELD_RECORDS,
+    LAST_SLOT,
+    NEWCOMERS,
+    YOUNG_SLOT,
+    Pool,
+    visit,
+)
 from streamdet.detection.work import CATEGORY, Work
 
 
@@ -60,7 +68,8 @@ def walk(pool: Pool, batch: Columns, start: int) -> int:
     half = len(pool.busy_lines) // 2  # asked for all at once, the lines would stall the processor
     counts[:] = pool.events.filled[0] = 0
     for i in range(start, len(batch.values)):
-        slot = coming = SHARED
+        slot = coming = counts[YOUNG_SLOT] = SHARED
+        counts[HELD_RECORDS] = 0
         time_s, local_s = (
             (batch.times_s[i], batch.local_s[i]) if len(batch.times_s) else (math.nan, math.nan)
         )
@@ -84,10 +93,18 @@ def walk(pool: Pool, batch: Columns, start: int) -> int:
         record = Input(batch.values[i], categories, time_s, local_s)
         wide = Wide(batch.components[at], pool.vector_bounds, batch.sources[at])
         finding = pool.findings[counts[FINDINGS]]
-        if is_muted:
-            _pass_over(open_model(pool.models, slot), record, context, finding)
-        else:
-            _judge(pool, slot, record, wide, context, batch.bands[i : i + 1])
+        model, held = open_model(pool.models, slot), counts[HELD_RECORDS]
+        for turn in range(held + 1):  # a young entity's earlier records, and then this one
+            met, is_passed = (
+                young.held_record(pool.young, turn) if turn < held else (record, is_muted)
+            )
+            model.records = turn + 1 if held else model.records
+            if is_passed:
+                _pass_over(model, met, context, finding)
+            else:
+                _judge(pool, slot, met, wide, context, batch.bands[i : i + 1], turn < held)
+        if counts[YOUNG_SLOT] != SHARED:
+            young.put_back(pool.young, counts[YOUNG_SLOT], pool.models, slot, record, is_muted)
         if coming != SHARED:
             fetch_model(pool.models, coming, pool.busy_lines[half:])
         batch.scores[i] = finding.score
@@ -111,15 +128,15 @@ def _pass_over(model: Counters, record: Input, context: Context, finding: Record
 
 @inlined
 def _judge(
-    pool: Pool, slot: int, record: Input, wide: Wide, context: Context, bands: Doubles
+    pool: Pool, slot: int, record: Input, wide: Wide, context: Context, bands: Doubles, is_old: bool
 ) -> None:
-    """Fill the next finding, and `bands` unless it is empty."""
+    """Fill the next finding, and `bands` unless it is empty. An old record is only learned."""
     plan, work, partition = context.plan, context.work, open_partition(pool.partition)
     entity, shared = open_model(pool.models, slot), open_model(pool.models, SHARED)
     finding, is_entity, role = pool.findings[pool.counts[FINDINGS]], slot != SHARED, OWN
-    work.entities = pool.directory.ledger[0].used
+    work.entities = pool.directory.ledger[0].used + pool.young.directory.ledger[0].used - 1
     work.lesson, work.taught_category, work.taught_score = 0, 0, 0.0
-    if plan.vectors:
+    if plan.vectors and not is_old:
         score_vectors(partition, wide, work)
         if len(pool.lessons.components):
             apply_to_vectors(pool.lessons, entity.key, partition, wide, work)
@@ -128,6 +145,8 @@ def _judge(
         pool.directory.changed[slot] = True
         judge = shared if plan.frozen else model
         score = step((model, judge, entity), slot, role, record, context, finding)
+        if is_old:
+            return
         if role != SAMPLED:
             finding.score = score
             copy_into(pool.found_rows[pool.counts[FINDINGS]], work.row[: plan.fields])

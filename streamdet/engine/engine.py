@@ -127,7 +127,8 @@ class Engine:
         detector, is_series = settings.detector, measurement is not None
         keyed = is_series or settings.input.key is not None
         self.fields = shape.fields
-        self.pool = ModelPool(detector, shape, keyed, head.memory_bytes, head.used, is_series)
+        least = head.used, head.young
+        self.pool = ModelPool(detector, shape, keyed, head.memory_bytes, least, is_series)
         self._sample_rules = SampleRules(detector.rules) if measurement == SAMPLES else None
         if measurement:
             self.pool.arrays.rules[:] = field_rules(detector.rules, measurement, shape.plain)
@@ -147,9 +148,18 @@ class Engine:
         return float((local_times(now_s, earlier) - local_times(now_s, self._zone))[0])
 
     def process(
-        self, batch: Batch, *, explain: bool = True, muted: Bools = NO_MUTES, bands: bool = False
+        self,
+        batch: Batch,
+        *,
+        explain: bool = True,
+        muted: Bools = NO_MUTES,
+        bands: bool = False,
+        keys: Hashes | None = None,
     ) -> Outcome:
-        """Score and then learn each record that is not `muted`. `explain` builds the alerts."""
+        """Score and then learn each record that is not `muted`. `explain` builds the alerts.
+
+        `keys` are the batch's `key_hashes`, if the caller has them.
+        """
         count = len(batch.values)
         times_s = _NO_TIMES if batch.times_s is None else contiguous(batch.times_s)
         categories = _NO_CATEGORIES
@@ -162,7 +172,7 @@ class Engine:
             values,
             times_s,
             local_times(times_s, self._zone, self._head.season_shift_s),
-            key_hashes(batch) if self.pool.keyed else _NO_KEYS,
+            (key_hashes(batch) if keys is None else keys) if self.pool.keyed else _NO_KEYS,
             categories,
             *vectors,
             self._sample_rules.of(batch.series)

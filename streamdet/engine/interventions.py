@@ -32,15 +32,15 @@ def end_incident(
     note_events(engine, at, outcome)
 
 
-def evict(engine: Engine, count: int, at: Place, outcome: Outcome) -> None:
-    """Drops this many entities and frees their memory. Their incidents expire."""
+def shrink(engine: Engine, memory_bytes: int, at: Place, outcome: Outcome) -> None:
+    """Evicts the entities that do not fit, and frees their memory. Their incidents expire."""
     pool = engine.pool
-    slots = pool.least_needed(count)
+    slots = pool.surplus(memory_bytes)
     for kind, flag in ((OUTLIERS, "in_episode"), (STUCK, "is_stuck"), *_SILENCES):
         for slot in slots[pool.models[flag][slots] > 0].tolist():
             end_incident(engine, slot, kind, EXPIRED, at, outcome)
     kept = np.setdiff1d(np.arange(pool.used), slots)
-    pool.keep(kept, max(len(kept), 2))
+    pool.keep(kept, memory_bytes)
     engine.incidents.renumber(kept)
 
 

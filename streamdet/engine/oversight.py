@@ -188,7 +188,7 @@ class Oversight:
             engine
             for engine in self._engines.by_kind.values()
             if engine.measurement == example.measurement
-            and engine.pool.slot_of(example.key) is not None
+            and engine.pool.knows(example.key)
             and shared(engine)
         ]
         return max(fitting, key=shared, default=None)

@@ -13,14 +13,15 @@ def require_consistent(pool: ModelPool, incidents: OpenIncidents) -> None:
     """Call it once the derived members are computed."""
     models = pool.models[: pool.used]
     learned, ready = models["windows"] > 0, models["windows"] >= READY
-    keys, weights = models["key"][1:].tolist(), models["weights"][learned]
+    keys = np.concatenate([np.array([NO_TEXT], np.uint64), models["key"][1:], pool.young["key"]])
+    weights = models["weights"][learned]
     columns = np.arange(models["middle"].shape[1])
     diagonal = models["precision"][
         np.flatnonzero(learned)[:, None], columns, columns % pool.shape.lengths["run"]
     ]
     has_weight = np.arange(weights.shape[1]) < models["centre_count"][learned, None]
     facts = {
-        "entities": len({*keys, NO_TEXT}) == len(models) and models["records"][1:].all(),
+        "entities": len(np.unique(keys)) == len(keys) and models["records"][1:].all(),
         "keys": np.array_equal(
             hash_texts(list(pool.names.values())), models["key"][list(pool.names)]
         ),

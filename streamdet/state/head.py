@@ -48,6 +48,8 @@ class Head(msgspec.Struct):
     used: Count = 0
     evictions: Count = 0
     hand: Count = 0
+    young_schema: list[Array] = []
+    young: Count = 0
     checksums: int = 0
     """The sum of the models' checksums, which shows a stale or missing part."""
 

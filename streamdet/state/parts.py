@@ -19,7 +19,8 @@ from streamdet.errors import SnapshotError
 from streamdet.state import frame, version1
 from streamdet.state.consistency import require_consistent
 from streamdet.state.head import Head
-from streamdet.state.schema import Reader, damaged, schema_of, stored_bytes
+from streamdet.state.schema import Reader, damaged, required_part, schema_of, stored_bytes
+from streamdet.state.young import PAGE, YOUNG_SCHEMA, YoungState
 
 HEAD = "head"
 _BYTES_AT_ONCE = 2**22
@@ -27,7 +28,7 @@ _MODEL_SCHEMA, _PARTITION_SCHEMA = schema_of(MODEL), schema_of(PARTITION)
 
 
 def read_head(parts: Mapping[str, bytes]) -> Head:
-    part = _part(parts, HEAD)
+    part = required_part(parts, HEAD)
     head = (
         version1.read_head(part) if frame.version_of(part) == 1 else frame.unseal_struct(part, Head)
     )
@@ -41,19 +42,25 @@ def read_head(parts: Mapping[str, bytes]) -> Head:
         raise damaged("its lessons contradict one another")
     if not head.hand < head.used:
         raise damaged("its count of models is wrong")
-    _part(parts, _model_part(head.used - 1))
+    required_part(parts, _model_part(head.used - 1))
+    if head.young > PAGE * len(parts):
+        raise damaged("its count of young entities is wrong")
     return head
 
 
 def read_names(head: Head, parts: Mapping[str, bytes]) -> list[str | None]:
     """Each slot's key. The shared model has none, and nor has one from format version 1."""
-    return [_open_model_part(_part(parts, _model_part(slot)))[0] for slot in range(head.used)]
+    return [
+        _open_model_part(required_part(parts, _model_part(slot)))[0] for slot in range(head.used)
+    ]
 
 
 def read_rows(head: Head, parts: Mapping[str, bytes], slots: Iterable[int], wanted: Shape) -> Table:
     """Some models' stored members, without a pool and so without its checks of the whole."""
     reader = Reader(head.model_schema, head.shape, MODEL, wanted)
-    saved = reader.unpack([_open_model_part(_part(parts, _model_part(slot)))[1] for slot in slots])
+    saved = reader.unpack(
+        [_open_model_part(required_part(parts, _model_part(slot)))[1] for slot in slots]
+    )
     if frame.version_of(parts[HEAD]) == 1:
         version1.restart_overflowed(saved)
     return reader.convert(saved)
@@ -61,12 +68,6 @@ def read_rows(head: Head, parts: Mapping[str, bytes], slots: Iterable[int], want
 
 def _model_part(slot: int) -> str:
     return f"model/{slot}"
-
-
-def _part(parts: Mapping[str, bytes], name: str) -> bytes:
-    if name not in parts:
-        raise SnapshotError(f"The saved state is incomplete: its part {name} is missing.")
-    return parts[name]
 
 
 def _open_model_part(part: bytes) -> tuple[str | None, bytes | memoryview]:
@@ -82,6 +83,7 @@ class PoolState:
         self._pool = pool
         self._checksums = np.zeros(0, np.uint32)
         self._saved_slots = 0
+        self._young = YoungState(pool)
         self._changed[SHARED] = True
         self._whole_bytes = pool.shape.dtype(_MODEL_SCHEMA).itemsize
 
@@ -91,12 +93,13 @@ class PoolState:
 
     def changed_bytes(self) -> int:
         """An upper bound: a model that has learned nothing yet is smaller."""
-        return int(np.count_nonzero(self._changed[: self._pool.used])) * self._whole_bytes
+        models = int(np.count_nonzero(self._changed[: self._pool.used]))
+        return models * self._whole_bytes + self._young.changed_bytes()
 
     def take(self, head: Head, everything: bool) -> dict[str, bytes]:
         """An evicted entity's part is replaced by that of the entity that took its slot, or by
         an empty one if the slot is gone."""
-        pool, parts = self._pool, {}
+        pool, parts = self._pool, self._young.take(everything)
         self._checksums = np.resize(self._checksums, pool.used)
         slots = np.flatnonzero(self._changed[: pool.used] | everything).tolist()
         sizes = stored_bytes(pool.models[: pool.used], self._whole_bytes)
@@ -116,6 +119,8 @@ class PoolState:
             partition_schema=_PARTITION_SCHEMA,
             partition=pool.partition.tobytes(),
             used=pool.used,
+            young_schema=YOUNG_SCHEMA,
+            young=len(pool.young),
             evictions=int(ledger["evictions"]),
             hand=int(ledger["hand"]),
             checksums=self._checksum_total(),
@@ -128,6 +133,7 @@ class PoolState:
         self._saved_slots = head.used
         pool.partition[:] = self._read_partition(head)
         pool.rebuild_directory(head.used, head.evictions, head.hand)
+        self._young.load(head, parts)
         if self._checksum_total() != head.checksums:
             raise SnapshotError("The saved state mixes parts of different snapshots.")
         pool.refresh(thresholds=False)
@@ -149,6 +155,7 @@ class PoolState:
 
     def mark_all_changed(self) -> None:
         self._changed[: self._pool.used] = True
+        self._young.mark_all_changed()
 
     def _read_partition(self, head: Head) -> Table:
         reader = Reader(head.partition_schema, head.shape, PARTITION, self._pool.shape)
@@ -163,7 +170,7 @@ class PoolState:
         step = 1 + _BYTES_AT_ONCE // max(reader.saved_dtype.itemsize, self._whole_bytes)
         for first in range(0, count, step):
             slots = range(first, min(first + step, count))
-            framed = [_part(parts, _model_part(slot)) for slot in slots]
+            framed = [required_part(parts, _model_part(slot)) for slot in slots]
             names, bodies = zip(*map(_open_model_part, framed), strict=True)
             self._checksums[slots] = list(map(frame.checksum, framed))
             pool.names |= {slot: name for slot, name in zip(slots, names, strict=True) if name}
@@ -176,4 +183,4 @@ class PoolState:
                 pool.arrays.models.data[slot, :size] = row[:size]
 
     def _checksum_total(self) -> int:
-        return int(self._checksums[: self._pool.used].sum(dtype=np.uint64))
+        return int(self._checksums[: self._pool.used].sum(dtype=np.uint64)) + self._young.checksum

@@ -26,6 +26,12 @@ def damaged(cause: str) -> SnapshotError:
     return SnapshotError(f"The saved state is damaged, although its checksum matches: {cause}.")
 
 
+def required_part(parts: Mapping[str, bytes], name: str) -> bytes:
+    if name not in parts:
+        raise SnapshotError(f"The saved state is incomplete: its part {name} is missing.")
+    return parts[name]
+
+
 def stored_bytes(rows: Table, whole: int) -> Integers:
     """How much of each row is stored. Before its first window, a model ends with its sample."""
     if "sample" not in (rows.dtype.names or ()):

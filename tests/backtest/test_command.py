@@ -191,7 +191,7 @@ def test_a_key_that_never_recurs_is_pointed_out(streamdet, fleet):
 
 
 def test_keys_are_counted_once_however_often_they_are_evicted(streamdet, tmp_path, monkeypatch):
-    monkeypatch.setenv("STREAMDET_STATE__MAX_MEMORY", "1MiB")
+    monkeypatch.setenv("STREAMDET_STATE__MAX_MEMORY", "512KiB")
     lines = (f"u{row % 3001},{row % 7}.5\n" for row in range(9000))
     (tmp_path / "in.csv").write_text("user,v\n" + "".join(lines))
     told = streamdet("backtest", tmp_path / "in.csv", "--key", "user").err

@@ -6,18 +6,22 @@ import pytest
 from streamdet import Detector
 from streamdet.config.job import Settings
 from streamdet.core.records import Fields
+from streamdet.detection.arena import Sizes
 from streamdet.detection.plan import make_shape
-from streamdet.detection.pool import slot_bytes
 from streamdet.errors import UsageError
 
 
-def room_for(models, fields):
+def sizes_of(fields):
     shape = make_shape(Settings().detector, Fields(tuple(map(str, range(fields)))))
-    return (models + 1) * slot_bytes(shape)
+    return Sizes.of(shape, has_young=True)
+
+
+def room_for(models, fields):
+    return (models + 1) * sizes_of(fields).slot
 
 
 def test_a_model_of_sixteen_fields_takes_under_73_kb():
-    assert room_for(0, 16) <= 73_000
+    assert sizes_of(16).model <= 73_000
 
 
 @pytest.mark.parametrize("fields", [1, 4])
@@ -63,25 +67,35 @@ def test_one_off_keys_do_not_displace_busy_entities():
     detector.process(random.normal(size=(10_000, 2)) + 10 * busy[:, None], keys=busy)
     detector.process(random.normal(size=(200_000, 2)), keys=1_000 + np.arange(200_000))
     census = detector.census()
-    assert (census.ready, census.warming, census.evictions) == (50, 50, 200_000 - 50)
+    assert (census.ready, census.warming + census.evictions) == (50, 200_000)
+    assert census.warming < 2_000
     assert census.state_bytes <= room_for(100, 2)
     spikes = detector.process(10.0 * busy[:50, None] + [25, 0], keys=busy[:50], explain=True)
     assert [alert.model for alert in spikes.alerts] == ["own"] * 50
 
 
-def test_eviction_agrees_with_a_plain_segmented_queue():
-    keys = np.random.default_rng(4).zipf(1.3, 20_000) % 300
-    counts, evictions = {}, 0
-    for key in keys.tolist():
-        if key not in counts and len(counts) == 20:
-            crowded = sum(count >= 8 for count in counts.values()) > 18
-            del counts[next(k for k, count in counts.items() if (count >= 8) == crowded)]
+def test_eviction_agrees_with_two_plain_queues():
+    keys, cap = np.random.default_rng(4).zipf(1.3, 20_000) % 3_000, room_for(20, 1)
+    sizes, young, models, evictions = sizes_of(1), {}, {}, 0
+    for now, key in enumerate(keys.tolist()):
+        queue = models if key in models else young
+        count, first, _ = queue.pop(key, (0, now, now))
+        queue[key] = count + 1, first, now
+        if queue is young and count == 7:
+            entity, idlest = young.pop(key), next(iter(models), None)
+            evictions += len(models) == 20
+            if len(models) == 20 and models[idlest][2] < first:
+                del models[idlest]
+            if len(models) < 20:
+                models[key] = entity
+        while (1 + len(models)) * sizes.model + len(young) * sizes.young > cap:
+            del young[next(iter(young))]
             evictions += 1
-        counts[key] = counts.pop(key, 0) + 1
-    detector = Detector(max_memory=room_for(20, 1))
+    detector = Detector(max_memory=cap)
     detector.process(np.zeros((len(keys), 1)), keys=keys)
-    assert detector.census().evictions == evictions
-    assert detector.census().ready == sum(count >= 64 for count in counts.values())
+    census = detector.census()
+    assert (census.evictions, census.warming + census.ready) == (evictions, len(young | models))
+    assert census.ready == sum(count >= 64 for count, _, _ in models.values())
 
 
 def test_an_incident_expires_when_its_entity_is_evicted():

@@ -47,11 +47,14 @@ def test_a_silent_replay_reaches_the_same_state():
 
 def test_only_changed_models_are_written():
     engine = Engine(job(lags=0, rules={}), Fields(("a",)))
-    engine.process(Batch(np.ones((3, 1)), np.arange(3), keys=["x", "y", "z"]))
-    assert len(engine.take_changes()) == 5
+    keys = [*"xyz" * 8, *(f"once-{n}" for n in range(40))]
+    engine.process(Batch(np.ones((64, 1)), np.arange(64), keys=keys))
+    assert len(engine.take_changes()) == 1 + 4 + 3
     assert set(engine.take_changes()) == {"head"}
     engine.process(Batch(np.ones((1, 1)), np.arange(1), keys=["y"]))
     assert set(engine.take_changes()) == {"head", "model/0", "model/2"}
+    engine.process(Batch(np.ones((1, 1)), np.arange(1), keys=["once-20"]))
+    assert set(engine.take_changes()) == {"head", "model/0", "young/1"}
 
 
 def test_the_state_does_not_grow_with_the_stream():

@@ -67,7 +67,10 @@ def test_the_band_is_what_the_model_would_expect_at_that_time(step_s):
 def test_an_entity_has_its_own_incidents_mutes_and_lessons(capsys):
     run = Run().feed(pumps(range(500)) + pumps(range(500, 520), p1=30), **KEYED)
     run.teach(taught := run.alerts[-1], "fault").obey(Mute(NOW_S, "*2", NOW_S + 7200), NOW_S)
-    run.feed(pumps(range(520, 525), ["\x1b[2J[red]new"]), **KEYED)
+    run.feed(pumps(range(517, 522), ["\x1b[2J[red]new"]), **KEYED)
+    with pytest.raises(UsageError, match="has had 5 records, and gets a model of its own at the"):
+        find(run, "\x1b[2J[red]new")
+    run.feed(pumps(range(522, 525), ["\x1b[2J[red]new"]), **KEYED)
     p1, p2, new = (one(run, key) for key in ("p1", "p2", "*new"))
     assert [(i.id, i.start) for i in p1.incidents] == [(i.id, i.start) for i in run.opened]
     assert [(x.id, x.label, x.fields) for x in p1.lessons] == [(taught.id, "fault", ["temp"])]

@@ -100,10 +100,10 @@ def test_a_changed_cap_applies_at_the_next_start(broker):
 def test_eviction_that_prevents_warm_up_is_unhealthy_and_one_off_keys_are_not(broker, caplog):
     job = Job(broker, **KEYED)
     flags = {"state.max_memory": room_for(20, 4), "metrics.enabled": True, "metrics.port": 0}
-    job.send(rounds(range(10), 100) + rounds(range(1_000, 4_000), 1))
+    job.send(rounds(range(10), 100) + rounds(range(1_000, 1_900), 1))
     with job.running(flags) as running:
-        running.wait_for_records(4_000)
-        running.wait(lambda: running.total("evictions_total") > 1_000)
+        running.wait_for_records(1_900)
+        running.wait(lambda: running.total("evictions_total") > 300)
         assert http_get(running.worker.metrics_port, "/healthz")[0] == 200
         job.send(rounds(range(60), 100))
         running.wait(lambda: running.worker.health.starvation)

@@ -30,7 +30,7 @@ def test_derived_arrays_are_not_stored_and_come_back_exactly():
     engine = Engine(PLAIN, Fields(tuple("abcdefghijklmnop")))
     feed(engine, np.random.default_rng(0).normal(size=(3_000, 16)))
     parts = engine.to_parts()
-    assert len(parts["model/0"]) < engine.pool.slot_bytes - 7_000
+    assert len(parts["model/0"]) < engine.pool.sizes.model - 7_000
     restored = Engine.restore(parts, PLAIN).pool.models
     for name in ("precision", "squashed", "barred", "tail_surprise"):
         np.testing.assert_array_equal(restored[name], engine.pool.models[name])

@@ -17,8 +17,9 @@ from streamdet.detection.runtime.jit import driver, inlined
 SHARED = 0
 _CHAIN, _NEWER, _OLDER = range(3)
 
-LEDGER = np.dtype([(name, "<i8") for name in ("used", "established", "evictions", "hand", "most")])
-"""The pool grows to `most` slots, which is less than its capacity if it shares its memory."""
+_COUNTS = "used", "established", "evictions", "hand", "most", "bytes"
+LEDGER = np.dtype([(name, "<i8") for name in _COUNTS])
+"""The pool grows to `most` slots, and with its young entities to `bytes`."""
 
 
 class Entity:
@@ -86,10 +87,16 @@ def find(directory: Directory, key: np.uint64) -> int:
 @inlined
 def vacancy(directory: Directory) -> int:
     """An unused slot, or else the one to evict."""
-    ledger, capacity = directory.ledger[0], len(directory.changed)
+    ledger = directory.ledger[0]
     if ledger.used < ledger.most:
         ledger.used += 1
         return int(ledger.used - 1)
+    return next_to_evict(directory)
+
+
+@inlined
+def next_to_evict(directory: Directory) -> int:
+    ledger, capacity = directory.ledger[0], len(directory.changed)
     crowded = ledger.established > tuning.ESTABLISHED_SHARE * (ledger.used - 1)
     return int(directory.links[capacity + crowded, _NEWER])
 
@@ -104,15 +111,35 @@ def enter(directory: Directory, slot: int) -> None:
 
 @inlined
 def remove(directory: Directory, slot: int) -> None:
+    _redirect(directory, slot, directory.links[slot, _CHAIN])
+    dequeue(directory, slot)
+
+
+@inlined
+def move(directory: Directory, slot: int, to: int) -> None:
+    """To a slot that is not in use. The entity keeps its place in its queue."""
+    links = directory.links
+    _redirect(directory, slot, np.int32(to))
+    directory.keys[to], directory.established[to] = (
+        directory.keys[slot],
+        directory.established[slot],
+    )
+    for link in range(3):
+        links[to, link] = links[slot, link]
+    links[links[to, _NEWER], _OLDER] = links[links[to, _OLDER], _NEWER] = to
+
+
+@inlined
+def _redirect(directory: Directory, slot: int, to: np.int32) -> None:
+    """Make what leads to the slot in its bucket's chain lead elsewhere."""
     links, bucket = directory.links, bucket_of(directory, directory.keys[slot])
     before = directory.buckets[bucket]
     if before == slot:
-        directory.buckets[bucket] = links[slot, _CHAIN]
+        directory.buckets[bucket] = to
     else:
         while links[before, _CHAIN] != slot:
             before = links[before, _CHAIN]
-        links[before, _CHAIN] = links[slot, _CHAIN]
-    dequeue(directory, slot)
+        links[before, _CHAIN] = to
 
 
 @inlined

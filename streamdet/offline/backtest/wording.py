@@ -200,8 +200,8 @@ def key_cautions(summary: Summary) -> list[str]:
         return []
     return [
         f"{whose} {key_count(summary)} {values} did not fit in state.max_memory, and "
-        f"{counted(summary.evictions, 'eviction')} dropped what was learned of one. To hold them "
-        f"all, set it to {memory_size(HEADROOM * (keys + 1) * summary.entity_bytes)}."
+        f"{counted(summary.evictions, 'eviction')} dropped what was learned of one. For a model "
+        f"each, set it to {memory_size(HEADROOM * (keys + 1) * summary.entity_bytes)}."
     ]
 
 

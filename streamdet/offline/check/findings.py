@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from streamdet.config.job import Settings
 from streamdet.core.records import Fields
 from streamdet.core.wording import counted, listed, spanned
-from streamdet.detection.plan import make_shape
-from streamdet.detection.pool import slot_bytes
+from streamdet.detection.arena import Sizes
+from streamdet.detection.plan import has_young, make_shape
 from streamdet.detection.runtime.layout import Shape
 from streamdet.engine.engine import Engine
 from streamdet.errors import UsageError
@@ -163,7 +163,8 @@ def _entities(entities: Entities) -> str:
 
 
 def _memory(found: Survey, settings: Settings, shape: Shape, partitions: int) -> Iterator[str]:
-    each, cap = slot_bytes(shape), settings.state.max_memory
+    sizes = Sizes.of(shape, has_young(settings.detector, found.key is not None, is_series=False))
+    each, cap = sizes.slot, settings.state.max_memory
     entities = found.key.count if found.key else 0
     models = partitions + entities
     needed = f"{memory_size(each * models)} for {counted(models, 'model')} of {memory_size(each)}"
@@ -176,3 +177,5 @@ def _memory(found: Survey, settings: Settings, shape: Shape, partitions: int) ->
             "the topic may have many more entities than the sample; allow "
             f"{memory_size(HEADROOM * MANY_ENTITIES * each)} for every {MANY_ENTITIES:,}"
         )
+    if found.key and found.key.records < _FEW_RECORDS_EACH * entities and sizes.young:
+        yield f"an entity takes only {sizes.young:,} bytes until its eighth record"

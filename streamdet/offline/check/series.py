@@ -11,8 +11,8 @@ from streamdet.core.records import SAMPLES, Batch, Kind
 from streamdet.core.series import Series
 from streamdet.core.wording import counted, listed
 from streamdet.detection import tuning
+from streamdet.detection.arena import Sizes
 from streamdet.detection.plan import make_shape
-from streamdet.detection.pool import slot_bytes
 from streamdet.engine.series_rules import SampleRules, field_rules, starts_as_rate
 from streamdet.offline.check.entities import Entities
 from streamdet.offline.models import HEADROOM, MANY_ENTITIES, memory_size
@@ -37,7 +37,7 @@ class SeriesSurvey:
         for part in batch.parts:
             kind, own = part.kind, batch.only(part)
             shape = make_shape(self._settings.detector, kind.fields, is_series=True)
-            self._sizes[partition, kind.number] = slot_bytes(shape)
+            self._sizes[partition, kind.number] = Sizes.of(shape, has_young=False).slot
             for key in filter(None, own.keys or ()):
                 self._keys[partition, kind.number].add(key)
                 self.entities.partitions[key].add(partition)

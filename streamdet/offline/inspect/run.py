@@ -12,7 +12,7 @@ from streamdet.errors import UsageError
 from streamdet.kafka.client.clients import Cluster, job_name
 from streamdet.offline.inspect import wording
 from streamdet.offline.inspect.facts import describe_in_full
-from streamdet.offline.inspect.search import MOST_OPENED, Found, search
+from streamdet.offline.inspect.search import MOST_OPENED, Found, search, unlisted
 from streamdet.offline.inspect.snapshots import saved_kinds
 from streamdet.service.terminal import printable, ready_kernels
 
@@ -33,6 +33,8 @@ def run_inspect(
         found.entities = [describe_in_full(model, now_s) for model in found.models]
     _show(found, is_one, now_s)
     _tell(wording.freshness(found.entities))
+    if found.young and key not in found.keys:
+        _tell(f"The job may have more: {unlisted(found.young)}.")
     if report:
         from streamdet.offline.inspect.page import render  # Imports matplotlib.
 

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from streamdet.core.patterns import is_glob
 from streamdet.core.wording import counted, listed
@@ -14,6 +14,7 @@ from streamdet.offline.inspect.facts import Entity, describe
 from streamdet.offline.inspect.model import SavedModel, plain_shape
 from streamdet.offline.inspect.snapshots import SavedKind
 from streamdet.state.parts import read_names, read_rows
+from streamdet.state.young import read_young
 
 MOST_OPENED = 12
 """The most keys whose models are kept, to be shown in full."""
@@ -27,6 +28,8 @@ class Found:
     """One for each model. A key has several if it is in several partitions or kinds."""
     models: list[SavedModel] = field(default_factory=list)
     """Theirs, unless there are too many keys."""
+    young: int = 0
+    """All the job's entities that have no model yet, whose keys are stored only as hashes."""
 
     @property
     def keys(self) -> set[str | None]:
@@ -36,13 +39,14 @@ class Found:
 def search(kinds: Iterable[SavedKind], pattern: str | None, job: str, now_s: float) -> Found:
     """Without a pattern, all. A key that is spelled exactly is meant alone."""
     found, keys, near = Found(), set[str | None](), set[str]()
-    entities = nameless = 0
+    entities = nameless = records = 0
     has_models = False
     for saved in kinds:
         has_models = True
         _require_keys(saved, pattern, job)
         known = read_names(saved.head, saved.parts)
         entities, nameless = entities + len(known) - 1, nameless + known[1:].count(None)
+        found.young += saved.head.young
         for model in _models(saved, _matches(saved, known, pattern)):
             found.entities.append(describe(model, now_s))
             keys.add(model.key)
@@ -50,13 +54,20 @@ def search(kinds: Iterable[SavedKind], pattern: str | None, job: str, now_s: flo
                 found.models.append(model)
         if pattern and not found.entities:
             near.update(_nearest(pattern, filter(None, known)))
+            records += _young_records(saved, pattern)
     if not has_models:
         raise UsageError(
             f"the job {job} has saved no models yet; it does so about a minute after its first "
             "records"
         )
+    if records and not found.entities:
+        raise UsageError(
+            f"{listed([pattern or ''])} has had {counted(records, 'record')}, and gets a model of "
+            "its own at the eighth; the shared model judges it meanwhile"
+        )
     if not found.entities:
-        raise UsageError(_unknown(pattern, job, _nearest(pattern or "", near), entities, nameless))
+        cause = _unknown(pattern, job, _nearest(pattern or "", near), entities, nameless)
+        raise UsageError(f"{cause}; {unlisted(found.young)}" if found.young else cause)
     return _narrowed(found, pattern)
 
 
@@ -67,10 +78,21 @@ def require_match(kinds: Iterable[SavedKind], pattern: str, job: str) -> None:
         _require_keys(saved, pattern, job)
         if _matches(saved, known := read_names(saved.head, saved.parts), pattern):
             return
+        if _young_records(saved, pattern):
+            return
         entities += len(known) - 1
         near.update(_nearest(pattern, filter(None, known)))
     if entities:
         raise UsageError(_unknown(pattern, job, _nearest(pattern, near), entities, 0))
+
+
+def unlisted(young: int) -> str:
+    return f"it keeps no names for its {counted(young, 'key')} with under 8 records"
+
+
+def _young_records(saved: SavedKind, key: str) -> int:
+    rows = read_young(saved.head, saved.parts, plain_shape(saved.head.shape))
+    return int(rows["records"][rows["key"] == hash_texts([key])[0]].sum())
 
 
 def _require_keys(saved: SavedKind, pattern: str | None, job: str) -> None:
@@ -130,8 +152,9 @@ def _narrowed(found: Found, pattern: str | None) -> Found:
         sorted(
             (m for m in found.models if is_meant(m.key, m.is_retired)), key=lambda m: m.key or ""
         ),
+        found.young,
     )
-    return narrowed if len(narrowed.keys) <= MOST_OPENED else Found(narrowed.entities)
+    return narrowed if len(narrowed.keys) <= MOST_OPENED else replace(narrowed, models=[])
 
 
 def _nearest(pattern: str, keys: Iterable[str]) -> list[str]:
