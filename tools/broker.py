@@ -1,4 +1,7 @@
-"""Runs one real Apache Kafka broker on loopback, from its Maven artifacts, with fresh data."""
+"""Runs one real Apache Kafka broker on loopback, from its Maven artifacts, with fresh data.
+
+The variable KAFKA_VERSION chooses the release.
+"""
 
 import argparse
 import base64
@@ -21,6 +24,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from streamdet.kafka.client.hangs import DestroyedAside
 
 POM = Path(__file__).with_name("kafka-pom.xml")
+VERSION = os.environ.get("KAFKA_VERSION") or "4.4.0"
 START_TIMEOUT_S = 120
 SESSION_TIMEOUT_S = 4
 
@@ -61,8 +65,9 @@ def fetched(name, maven_arguments):
 
 def class_path():
     """Kafka's jars, the Java client's included."""
-    name = f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
-    return f"{fetched(name, ['--file', str(POM), 'dependency:copy-dependencies'])}/*"
+    name = f"kafka-{VERSION}-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    arguments = ["--file", str(POM), f"-Dkafka.version={VERSION}", "dependency:copy-dependencies"]
+    return f"{fetched(name, arguments)}/*"
 
 
 def _run(command, name):

@@ -1,4 +1,4 @@
-<!-- Names the jars that tools/broker.py runs Apache Kafka from. -->
+<!-- Names the jars that tools/broker.py runs Apache Kafka from. It gives the version. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>streamdet</groupId>
@@ -9,7 +9,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.4.0</version>
+      <version>${kafka.version}</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
