@@ -9,10 +9,9 @@ import argparse
 import base64
 import io
 import json
-import random
-import time
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 import fastavro
 import numpy as np
@@ -24,6 +23,7 @@ from streamdet.ingest.decoder import Decoder
 from streamdet.ingest.formats.protobuf_schema import load_schema
 from streamdet.ingest.formats.registry import open_registry
 from streamdet.ingest.refusals import KINDS
+from tools import fuzzing
 from tools.registry import StandInRegistry
 
 _TOKENS = [
@@ -265,35 +265,15 @@ def check_round(settings, registry, write, rng):
     )
 
 
-def fuzz(seeds, stop=lambda: False):
+def fuzz(seeds):
     """One round of every case for each seed."""
-    totals = Counter()
     with StandInRegistry() as stand_in:
-        prepared = []
+        checks = {}
         for name, (options, write) in cases(stand_in).items():
             settings = InputSettings(**options)
-            prepared.append((name, settings, open_registry(settings), write))
-        for seed in seeds:
-            for name, *case in prepared:
-                try:
-                    totals += check_round(*case, random.Random(f"{name}/{seed}"))
-                except Exception as failure:
-                    failure.add_note(f"in the case {name}, with --seed {seed}")
-                    raise
-            if stop():
-                break
-    return totals
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    deadline = time.monotonic() + options.seconds
-    totals = fuzz(range(options.seed, 2**62), lambda: time.monotonic() > deadline)
-    print(", ".join(f"{count:,} {name}" for name, count in totals.items()), "and no failure")
+            checks[name] = partial(check_round, settings, open_registry(settings), write)
+        return fuzzing.run_rounds(checks, seeds)
 
 
 if __name__ == "__main__":
-    main()
+    fuzzing.main(fuzz, argparse.ArgumentParser(description=__doc__))

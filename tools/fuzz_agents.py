@@ -6,16 +6,16 @@ accounted for, and that each gives the same in bulk as it does alone in a new re
 
 import argparse
 import json
-import random
-import time
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from streamdet.ingest.agents.reader import PHRASES, AgentReader, recognise
 from streamdet.ingest.refusals import KINDS, Unusable
 from tests.agents import encoders
+from tools import fuzzing
 from tools.fuzz import damaged
 
 _TOKENS = [
@@ -147,32 +147,13 @@ def check_round(agent, rng):
     return Counter(messages=len(values), **counts)
 
 
-def fuzz(seeds, agents=tuple(PHRASES), stop=lambda: False):
-    """One round of every agent for each seed."""
-    totals = Counter()
-    for seed in seeds:
-        for agent in agents:
-            try:
-                totals += check_round(agent, random.Random(f"{agent}/{seed}"))
-            except Exception as failure:
-                failure.add_note(f"with --agent {agent} --seed {seed}")
-                raise
-        if stop():
-            break
-    return totals
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--agent", choices=PHRASES, action="append")
-    options = parser.parse_args()
-    deadline = time.monotonic() + options.seconds
-    seeds = range(options.seed, 2**62)
-    totals = fuzz(seeds, options.agent or PHRASES, lambda: time.monotonic() > deadline)
-    print(", ".join(f"{count:,} {name}" for name, count in totals.items()), "and no failure")
+def fuzz(seeds, agents=None):
+    """One round of every agent, or of those named, for each seed."""
+    checks = {agent: partial(check_round, agent) for agent in agents or PHRASES}
+    return fuzzing.run_rounds(checks, seeds)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--agent", dest="agents", choices=PHRASES, action="append")
+    fuzzing.main(fuzz, parser)
