@@ -77,18 +77,16 @@ def _run(command, name):
 
 
 class Broker:
-    """A context manager. `properties` override the broker's; `format_args` go to its formatter.
+    """A context manager. `properties` override the broker's; `format_args` go to its formatter."""
 
-    `crashable` gives the controller a process of its own, which `crash_and_restart` needs.
-    """
-
-    def __init__(self, port=None, properties=None, format_args=(), crashable=False):
+    def __init__(self, port=None, properties=None, format_args=()):
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.controller = f"127.0.0.1:{free_port()}"
         self.properties = dict(properties or {})
         self._format_args = list(format_args)
-        self._crashable = crashable
+        self._ports = {1: self.port}
+        """Where clients connect, by node id."""
         self._processes = {}
         self._admin = None
 
@@ -98,38 +96,30 @@ class Broker:
         cluster_id = base64.urlsafe_b64encode(b"\1" + uuid.uuid4().bytes[1:]).decode()[:22]
         try:
             for node, properties in self._nodes().items():
-                file = self.folder / f"{node}.properties"
+                file = self.folder / f"node-{node}.properties"
                 file.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
                 options = ["format", "-t", cluster_id, "-c", str(file), *self._format_args]
                 _run([*self._java(), "kafka.tools.StorageTool", *options], "Formatting")
                 self._launch(node)
-            self._await_answer()
+            for node in self._ports:
+                self._await_answer(node)
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *_):
-        for node in self._processes:
-            self._kill(node)
+        for node in [*self._processes]:
+            self.kill(node)
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def crash_and_restart(self):
-        """Kills the broker, and brings it back with its data once the controller has noticed.
-
-        A Kafka 4.4 broker that returns sooner takes itself for the leader and starts to end open
-        transactions. When it is then fenced, it takes the leaderless partitions for deleted and
-        drops their markers, so that the transactions hang, whichever client opened them.
-        """
-        assert self._crashable
-        self._admin = None  # it would go on asking the coordinator that it has cached
-        self._kill("server")
-        time.sleep(SESSION_TIMEOUT_S + 0.5)
-        self._launch("server")
-        self._await_answer()
+    def kill(self, node):
+        process = self._processes.pop(node)
+        process.kill()
+        process.wait()
 
     def wait(self):
-        return self._processes["server"].wait()
+        return self._processes[1].wait()
 
     def admin(self):
         # Kept, because a request is never answered once its client has been collected.
@@ -148,50 +138,50 @@ class Broker:
         return name
 
     def _launch(self, node):
-        command = [*self._java(), "kafka.Kafka", str(self.folder / f"{node}.properties")]
-        with (self.folder / "server.log").open("a") as log:
+        command = [*self._java(), "kafka.Kafka", str(self.folder / f"node-{node}.properties")]
+        with (self.folder / f"node-{node}.log").open("a") as log:
             self._processes[node] = subprocess.Popen(command, stdout=log, stderr=log)
 
-    def _kill(self, node):
-        self._processes[node].kill()
-        self._processes[node].wait()
+    def _await_answer(self, node):
+        self._await(lambda: self._answers(node), "did not start")
 
-    def _await_answer(self):
+    def _await(self, condition, failure, every_s=0.1):
         deadline = time.monotonic() + START_TIMEOUT_S
-        while not self._answers():
-            has_ended = any(process.poll() is not None for process in self._processes.values())
-            if has_ended or time.monotonic() > deadline:
-                log = (self.folder / "server.log").read_text()
-                raise BrokerError(f"Kafka did not start:\n{log[-3000:]}")
-            time.sleep(0.1)
+        while not condition():
+            ended = [n for n, process in self._processes.items() if process.poll() is not None]
+            if ended or time.monotonic() > deadline:
+                logs = (self.folder / f"node-{node}.log" for node in ended or self._processes)
+                tails = "\n".join(f"--- {log.name}\n{log.read_text()[-3000:]}" for log in logs)
+                raise BrokerError(f"Kafka {failure}:\n{tails}")
+            time.sleep(every_s)
 
-    def _answers(self):
+    def _answers(self, node):
         with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", self.port)):
+            if probe.connect_ex(("127.0.0.1", self._ports[node])):
                 return False
         try:
-            return bool(self.admin().list_topics(timeout=1).brokers)
+            return node in self.admin().list_topics(timeout=1).brokers
         except KafkaException:
             return False
 
     def _java(self):
         quick_start = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-        quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-        return ["java", *quick_start, quiet, "-cp", class_path()]
+        # Verifying Kafka's own classes takes a good part of its start.
+        quick_start += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
+        log = "-Dorg.slf4j.simpleLogger"
+        quiet = [f"{log}.defaultLogLevel=warn", f"{log}.showDateTime=true"]
+        return [
+            "java",
+            *quick_start,
+            *quiet,
+            f"{log}.dateTimeFormat=HH:mm:ss.S",
+            "-cp",
+            class_path(),
+        ]
 
     def _nodes(self):
-        combined = self._all_properties()
-        if not self._crashable:
-            return {"server": combined}
-        apart = combined | {"controller.quorum.voters": f"2@{self.controller}"}
-        controller = {
-            "process.roles": "controller",
-            "node.id": 2,
-            "listeners": f"CONTROLLER://{self.controller}",
-            "log.dirs": self.folder / "metadata",
-        }
-        broker = {"process.roles": "broker", "listeners": f"PLAINTEXT://{self.address}"}
-        return {"controller": apart | controller, "server": apart | broker}
+        """Each process's properties, by node id."""
+        return {1: self._all_properties()}
 
     def _all_properties(self):
         return {

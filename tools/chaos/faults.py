@@ -1,8 +1,11 @@
 """The faults. Each takes the fleet and a random generator, and leaves one to three workers."""
 
 import time
+from itertools import cycle, islice
 
+from tools.chaos.brokers import GROUPS, TRANSACTIONS
 from tools.chaos.commands import send_lessons, send_mutes
+from tools.chaos.feed import PARTITIONS
 
 SESSION_TIMEOUT_S = 2
 TRANSACTION_TIMEOUT_S = 5
@@ -80,8 +83,38 @@ def pause(point=None):
     return fault
 
 
-def restart_broker(fleet, _random):
-    fleet.broker.crash_and_restart()
+def _bring_back(fleet, node):
+    """The other brokers must first be seen to carry the job without it."""
+    if fleet.brokers.is_replicated:
+        fleet.wait_for_flow()
+    fleet.brokers.restart(node)
+
+
+def kill_leader(fleet, random):
+    topic = fleet.job + random.choice(["", ".state", ".alerts"])
+    with fleet.brokers.turn():
+        fleet.brokers.kill(node := fleet.brokers.leader(topic, random.randrange(PARTITIONS)))
+        _bring_back(fleet, node)
+
+
+def kill_coordinator(topic, point):
+    def fault(fleet, random):
+        with fleet.brokers.turn():
+            worker, node = _victim(fleet, random), fleet.brokers.leader(topic, 0)
+            fleet.spring(worker, point, "SIGSTOP")
+            fleet.brokers.kill(node)
+            fleet.send(worker, "SIGCONT")
+            _bring_back(fleet, node)
+
+    return fault
+
+
+def restart_back_to_back(fleet, random):
+    """Each returns at once, and the second dies before the first need be in sync again."""
+    with fleet.brokers.turn():
+        for node in random.choices(fleet.brokers.nodes, k=2):
+            fleet.brokers.kill(node)
+            fleet.brokers.restart(node)
 
 
 def commands_and_kill(send):
@@ -103,7 +136,7 @@ FAULTS = {
     "kill -9 while reading a snapshot": kill_in_restore("reading-state"),
     "SIGSTOP in a transaction, before its offsets": pause("before-offsets"),
     "a worker leaves": leave,
-    "the broker is killed and restarted": restart_broker,
+    "a partition's leader is killed and restarted": kill_leader,
     "kill -9": kill,
     "kill -9 in a transaction, before its offsets": kill_in_transaction("before-offsets"),
     "kill -9 just after a commit": kill_in_transaction("after-commit"),
@@ -112,10 +145,22 @@ FAULTS = {
     "SIGSTOP in a transaction, after its offsets": pause("before-commit"),
     "SIGSTOP just after a commit": pause("after-commit"),
 }
+REPLICATED_FAULTS = {
+    "the group's coordinator is killed in a transaction": kill_coordinator(
+        GROUPS, "before-offsets"
+    ),
+    "a transaction's coordinator is killed in it": kill_coordinator(TRANSACTIONS, "before-commit"),
+    "two brokers' restarts, back to back": restart_back_to_back,
+}
 
 
-def schedule(count, random):
-    """Every kind in turn, so that none is left out by chance, in a seeded order."""
-    names = [list(FAULTS)[n % len(FAULTS)] for n in range(count)]
-    random.shuffle(names)
-    return names
+def schedule(count, random, is_replicated):
+    """Names and faults: every kind in turn, so that none is left out by chance, in a seeded order.
+
+    Replicated brokers add theirs to the count.
+    """
+    chosen = [*islice(cycle(FAULTS.items()), count)]
+    if is_replicated:
+        chosen += REPLICATED_FAULTS.items()
+    random.shuffle(chosen)
+    return chosen

@@ -3,6 +3,7 @@
 It has outliers, bursts, stuck fields, silent and one-off devices, wrong times and broken messages.
 """
 
+import math
 import threading
 import time
 from itertools import cycle, islice
@@ -95,14 +96,18 @@ def _readings(random):
 
 
 class Feed(threading.Thread):
-    """Sends at a steady rate until `finish`, and then the rest of `at_least` at full speed."""
+    """Sends at a steady rate until `finish`, and then the rest of `at_least` at full speed.
 
-    def __init__(self, address, topic, pairs, at_least, per_second):
+    It sends what is due at most once in `tick_s`, which spaces out the workers' transactions.
+    """
+
+    def __init__(self, address, topic, pairs, at_least, per_second, tick_s):
         super().__init__(daemon=True)
         self._producer = Producer(
             {
                 "bootstrap.servers": address,
                 "enable.idempotence": True,
+                "linger.ms": max(5, round(200 * tick_s)),  # one batch a tick for each partition
                 "reconnect.backoff.max.ms": 500,
                 "log_level": 0,
             }
@@ -111,11 +116,14 @@ class Feed(threading.Thread):
         self._messages = pairs
         self._at_least = at_least
         self._per_second = per_second
+        self._tick_s = tick_s
         self._finishing = threading.Event()
         self.sent = 0
+        self.quota = math.inf
+        """Beyond this count it slows down, or a slow machine would get ever more to do."""
 
     def run(self):
-        began_s = time.monotonic()
+        due_s = time.monotonic()
         while not (self._finishing.is_set() and self.sent >= self._at_least):
             for _ in range(_CHUNK):
                 partition, value = next(self._messages)
@@ -124,7 +132,9 @@ class Feed(threading.Thread):
                 self._producer.produce(self._topic, value, partition=partition)
             self.sent += _CHUNK
             self._producer.poll(0)
-            self._finishing.wait(began_s + self.sent / self._per_second - time.monotonic())
+            due_s += _CHUNK / self._per_second * (1 if self.sent < self.quota else 3)
+            if (early_s := due_s - time.monotonic()) > 0:
+                self._finishing.wait(max(early_s, self._tick_s))
 
     def finish(self):
         self._finishing.set()

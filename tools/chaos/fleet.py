@@ -1,10 +1,9 @@
 """The worker processes of one job."""
 
-import os
+import re
 import signal
-import subprocess
-import sys
 import time
+from itertools import count
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
@@ -12,6 +11,7 @@ from streamdet.config.load import load_settings
 from streamdet.kafka.client.clients import Cluster
 from streamdet.kafka.client.hangs import close_within
 from tools.chaos.feed import PARTITIONS
+from tools.chaos.forks import ForkServer, write_whole
 
 PATIENCE_S = 90
 
@@ -21,54 +21,54 @@ class ChaosError(Exception):
 
 
 class Process:
-    def __init__(self, folder, number, config, restore, trap):
-        self.log = folder / f"worker-{number}.log"
-        self.trap = folder / f"worker-{number}.trap"
+    def __init__(self, log, number, forks, config, restore, trap):
+        self.number = number
+        self.log = log
+        self.trap = log.with_suffix(".trap")
         if trap:
             self.arm(*trap)
         switch = "restore" if restore else "no-restore"
-        command = [sys.executable, "-m", "tools.chaos.worker", self.trap, switch]
         # Every other worker has a lasting id, which its successor takes over.
         identity = {"STREAMDET_WORKER__ID": f"slot-{number}"} if number % 2 else {}
-        with self.log.open("w") as log:
-            self.popen = subprocess.Popen(
-                [*command, "run", "-c", config], stderr=log, env=os.environ | identity
-            )
+        self.fork = forks.fork([self.trap, switch, "run", "-c", config], identity, log)
 
     def arm(self, point, signal_name):
-        draft = self.trap.with_suffix(".draft")
-        draft.write_text(f"{point} {signal_name}")
-        draft.rename(self.trap)
+        write_whole(self.trap, f"{point} {signal_name}")
 
     def has_joined(self):
         return "this worker's partitions" in self.log.read_text()
 
 
 class Fleet:
-    def __init__(self, broker, job, config, folder, restore):
-        self.broker = broker
+    def __init__(self, brokers, job, config, restore):
+        self.brokers = brokers
+        self.job = job
+        self.topics = [job, f"{job}.regrouped"] if job == "regrouped" else [job]
+        """Those that the workers read."""
         self.workers = []
+        self.is_abandoned = False
+        """Set by another thread, to end the waits."""
         self.settings = load_settings(config)
         self.cluster = Cluster(self.settings)
-        self._arguments = (config, restore)
-        self._folder = folder
+        self._forks = ForkServer()
+        self._arguments = (self._forks, config, restore)
+        self._logs = (config.with_name(f"{job}-worker-{n}.log") for n in count(1))
         self._doomed = set()
         # Not the admin client, which crashes if it lists offsets while the coordinator is loading.
-        config = {"bootstrap.servers": broker.address, "group.id": job, "log_level": 0}
+        client = {"bootstrap.servers": brokers.address, "group.id": job, "log_level": 0}
         self._onlooker = Consumer(
-            config | {"isolation.level": "read_uncommitted", "reconnect.backoff.max.ms": 200}
+            client | {"isolation.level": "read_uncommitted", "reconnect.backoff.max.ms": 200}
         )
 
     def start(self, trap=None):
-        taken = {worker.log.stem for worker in self.workers}
-        number = next(n for n in range(4) if f"worker-{n}" not in taken)
-        self.workers.append(worker := Process(self._folder, number, *self._arguments, trap))
+        number = min({0, 1, 2, 3} - {worker.number for worker in self.workers})
+        self.workers.append(worker := Process(next(self._logs), number, *self._arguments, trap))
         if trap:
             self._doomed.add(worker)
         return worker
 
     def send(self, worker, name):
-        worker.popen.send_signal(signal.Signals[name])
+        worker.fork.send_signal(signal.Signals[name])
         if name in ("SIGKILL", "SIGTERM"):
             self.bury(worker, 0 if name == "SIGTERM" else -signal.SIGKILL)
 
@@ -78,14 +78,16 @@ class Fleet:
         self.wait_for(lambda: not worker.trap.exists(), f"the trap {point}")
         if signal_name == "SIGKILL":
             self.bury(worker)
+        else:  # or a quick SIGCONT could come first
+            self.wait_for(lambda: worker.fork.is_stopped, "a worker to stop")
         self._doomed.discard(worker)
 
     def bury(self, worker, expected=-signal.SIGKILL):
         self._doomed.add(worker)
-        self.wait_for(lambda: worker.popen.poll() is not None, "a worker's end")
+        self.wait_for(lambda: worker.fork.exit_code is not None, "a worker's end")
         self.workers.remove(worker)
-        if worker.popen.returncode != expected:
-            raise ChaosError(f"a worker ended with {worker.popen.returncode}:\n{_tail(worker)}")
+        if worker.fork.exit_code != expected:
+            raise ChaosError(f"a worker ended with {worker.fork.exit_code}:\n{_tail(worker)}")
 
     def committed(self, topic):
         places = [TopicPartition(topic, partition) for partition in range(PARTITIONS)]
@@ -95,26 +97,46 @@ class Fleet:
         except KafkaException:
             return {}
 
+    def wait_for_flow(self):
+        before = {}
+
+        def has_moved():
+            now = {(t, p): at for t in self.topics for p, at in self.committed(t).items()}
+            for place, offset in now.items():
+                before.setdefault(place, offset)
+            is_whole = len(now) == PARTITIONS * len(self.topics)
+            return is_whole and all(now[place] > before[place] for place in now)
+
+        self.wait_for(has_moved, "every partition to commit")
+
     def wait_for(self, condition, what):
         deadline = time.monotonic() + PATIENCE_S
-        while not condition():
+        while True:
+            if self.is_abandoned:
+                raise ChaosError("the run was given up")
             for worker in set(self.workers) - self._doomed:
-                if (code := worker.popen.poll()) is not None:
+                if (code := worker.fork.exit_code) is not None:
                     raise ChaosError(f"a worker ended by itself, with {code}:\n{_tail(worker)}")
+            if condition():
+                return
             if time.monotonic() > deadline:
                 for worker in self.workers:
-                    worker.popen.send_signal(signal.SIGUSR1)  # adds its stack to its log
+                    worker.fork.send_signal(signal.SIGUSR1)  # adds its stack to its log
                 time.sleep(1)
                 logs = "\n".join(map(_tail, self.workers))
                 raise ChaosError(f"waited {PATIENCE_S} s for {what}:\n{logs}")
-            time.sleep(0.1)
+            time.sleep(0.25 if self.brokers.is_replicated else 0.1)
 
     def close(self):
         close_within(1, self._onlooker.close)
         for worker in self.workers:
-            worker.popen.kill()
-            worker.popen.wait()
+            worker.fork.send_signal(signal.SIGKILL)
+        while any(worker.fork.exit_code is None for worker in self.workers):
+            time.sleep(0.01)
+        self._forks.close()
 
 
 def _tail(worker):
-    return f"--- {worker.log.name}\n{worker.log.read_text()[-4000:]}"
+    """The end of its log, and its main thread's stack if it was asked for that."""
+    log, *stacks = re.split(r"(?m)^(?=(?:Current t|T)hread 0x)", worker.log.read_text())
+    return f"--- {worker.log.name}\n{log[-3000:]}{''.join(stack[:1000] for stack in stacks[-1:])}"

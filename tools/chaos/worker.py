@@ -16,16 +16,16 @@ from streamdet.kafka.client.group import Group
 from streamdet.kafka.worker.state_log import StateLog
 from streamdet.kafka.worker.task import PartitionTask
 
-TRAP_FILE = Path(sys.argv.pop(1))
+trap_file = None
 has_output = False
 
 
 def spring(*points):
     """The trap file holds a point and a signal's name; it is removed as the trap springs."""
-    if TRAP_FILE.exists():
-        point, name = TRAP_FILE.read_text().split()
+    if trap_file.exists():
+        point, name = trap_file.read_text().split()
         if point in points:
-            TRAP_FILE.unlink()
+            trap_file.unlink()
             os.kill(os.getpid(), signal.Signals[name])
 
 
@@ -47,7 +47,7 @@ class Producer(clients.Producer):
         has_output = False
 
     def _spring_once_written(self, point):
-        if has_output and TRAP_FILE.exists():
+        if has_output and trap_file.exists():
             self.flush(5)
             spring(point)
 
@@ -78,8 +78,17 @@ def feed(self, *arguments, feed=PartitionTask.feed):
     return intake
 
 
-clients.Producer, Group.commit, StateLog.read, PartitionTask.feed = Producer, commit, read, feed
-if sys.argv.pop(1) == "no-restore":
-    Partition.restore = lambda _parts, *arguments: Partition(*arguments)
-faulthandler.register(signal.SIGUSR1)
-cli.main()
+def main(trap, switch, *arguments):
+    global trap_file
+    trap_file = Path(trap)
+    clients.Producer, Group.commit = Producer, commit
+    StateLog.read, PartitionTask.feed = read, feed
+    if switch == "no-restore":
+        Partition.restore = lambda _parts, *arguments: Partition(*arguments)
+    faulthandler.register(signal.SIGUSR1)
+    sys.argv[1:] = arguments
+    cli.main()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
