@@ -41,6 +41,8 @@ class Committer:
         self._accounts = accounts
         self._metrics = metrics
         self._committed_s = time.monotonic()
+        self.has_failed = False
+        """Whether the last `commit` did."""
 
     def is_due(self, partitions: Iterable[Progress], *, is_behind: bool) -> bool:
         waited_s = time.monotonic() - self._committed_s
@@ -57,8 +59,10 @@ class Committer:
         """What was committed, which is yet to be counted."""
         news = [*_prepare(tasks, is_last), *(p for p in others if _has_news(p))]
         deliveries = [Delivery(p.origin, p.pending, p.commit, p.next_commit()) for p in news]
+        self.has_failed = True
         if deliveries:
             self.publish(deliveries)
+        self.has_failed = False
         for partition, delivery in zip(news, deliveries, strict=True):
             partition.commit, partition.pending = delivery.after, Pending()
         return deliveries

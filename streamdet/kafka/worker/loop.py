@@ -130,6 +130,9 @@ class Loop:
             self.assignment.doubt()
         if not self.assignment.is_settled:
             self._settle()
+        # Reading on would make each try larger than the one that failed.
+        if self.committer.has_failed and not self._commit():
+            return False
         self._read()
         if ends is not None and self._has_reached(ends):
             self._quality.judge(is_last=True)

@@ -12,6 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from streamdet.config.job import Settings
 from streamdet.core.records import Origin
 from streamdet.kafka.client.clients import Cluster, is_denied, job_name
+from streamdet.kafka.client.commit_timeout import OFFSETS_SHARE, CommitTimeout
 from streamdet.kafka.client.defaults import commit_timeout_ms, for_output
 from streamdet.kafka.client.group import Group
 from streamdet.kafka.client.hangs import close_within, finishes_within
@@ -20,9 +21,6 @@ from streamdet.kafka.client.stamp import Commit
 from streamdet.kafka.client.topics import EXAMPLES, SCORES, STATE, JobTopics
 from streamdet.kafka.worker.pending import Delivery
 
-# A large snapshot gets as long as it would need at this rate, up to the brokers' default limit.
-_SLOWEST_BYTES_PER_S = 4 * 2**20
-_LONGEST_TIMEOUT_S = 900.0
 # Sending the same again would fail the same way.
 _LASTING = (
     KafkaError.MSG_SIZE_TOO_LARGE,
@@ -45,7 +43,9 @@ class Publisher:
         self._topics = topics
         self._is_transactional = settings.worker.guarantee == "exactly_once"
         self._id = f"{job_name(settings)}.{settings.worker.id or uuid.uuid4().hex}"
-        self._timeout_s = commit_timeout_ms(settings.kafka) / 1000
+        self._timeout = CommitTimeout(commit_timeout_ms(settings.kafka) / 1000)
+        self._timeout_s = self._timeout.seconds
+        """The present producer's, which it cannot change."""
         self._producer: Producer | None = None
         self._reports: set[KafkaError | None] = set()
 
@@ -59,6 +59,7 @@ class Publisher:
             return
         # Each producer has its own, as a discarded one still reports.
         self._reports = reports = set()
+        self._timeout_s = self._timeout.seconds
         timeout_ms = int(self._timeout_s * 1000)
         fixed, defaults = for_output(self._id if self._is_transactional else None, timeout_ms)
         fixed["message.max.bytes"] = self._topics.message_bytes
@@ -78,10 +79,10 @@ class Publisher:
         self._producer = producer
 
     def publish(self, deliveries: Sequence[Delivery], group: Group) -> None:
-        size = sum(one.pending.state_bytes for one in deliveries)
-        if (needed_s := min(size / _SLOWEST_BYTES_PER_S, _LONGEST_TIMEOUT_S)) > self._timeout_s:
-            self._timeout_s = min(1.5 * needed_s, _LONGEST_TIMEOUT_S)
+        self._timeout.allow_for(sum(one.pending.state_bytes for one in deliveries))
+        if self._timeout.seconds != self._timeout_s:
             self.discard()
+        began_s = time.monotonic()
         try:
             self.recover()
             if self._is_transactional:
@@ -89,6 +90,7 @@ class Publisher:
             else:
                 self._in_order(deliveries, group)
         except KafkaException as failure:
+            self._timeout.note(began_s, time.monotonic(), has_failed=True)
             if self._is_transactional and self._producer is not None:
                 # Frees readers at once if the cluster is there to hear it.
                 with suppress(KafkaException):
@@ -99,6 +101,7 @@ class Publisher:
             if is_denied(error) or error.code() in _LASTING:
                 raise self._cluster.explain(error, "publish the job's output") from None
             raise
+        self._timeout.note(began_s, time.monotonic(), has_failed=False)
 
     def discard(self) -> None:
         if self._producer is not None:
@@ -128,7 +131,7 @@ class Publisher:
         """Also the only step at which the group can fence a stale worker."""
         assert self._producer is not None
         send = self._producer.send_offsets_to_transaction
-        wait_s = self._timeout_s / 3
+        wait_s = self._timeout_s * OFFSETS_SHARE
         if not finishes_within(
             wait_s + 1, partial(send, group.places(_commits(deliveries)), group.metadata, wait_s)
         ):
