@@ -51,7 +51,10 @@ class Relay:
             self._status.note_alive(self.name, is_ready=False)
             if stopping.wait(_PAUSE_S):
                 return
-        with closing(Group(self._cluster, self._settings)) as group:
+        with (
+            closing(Group(self._cluster, self._settings)) as group,
+            self._cluster.failover.left_to_loop(),
+        ):
             group.join(before_revoke=self._commit_if_possible)
             try:
                 while not stopping.is_set():

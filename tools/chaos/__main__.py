@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from pathlib import Path
 
+from streamdet.errors import StreamdetError
 from streamdet.service.terminal import ready_kernels
 from tools.broker import BrokerError, missing_tools
 from tools.chaos.brokers import LoneBroker, ReplicatedBrokers
@@ -101,7 +102,7 @@ def main():
                 exits.callback(keep_logs, brokers.folder, arguments.logs)
             for together in rounds:
                 found.update(run_jobs(brokers, together, arguments))
-    except (BrokerError, ChaosError) as error:
+    except (BrokerError, ChaosError, StreamdetError) as error:
         sys.exit(f"The chaos run failed: {error}")
     print(summary(found))
     sys.exit(1 if found.total() > found["faults"] else 0)

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AclOperation  # type: ignore[attr-defined]
 
 from streamdet.config.job import Settings
 from streamdet.errors import StreamdetError
 from streamdet.kafka.client.clients import (
-    REQUEST_TIMEOUT_S,
     Cluster,
     input_topic,
     is_denied,
@@ -92,13 +91,8 @@ def _needs(topic: str, topics: JobTopics) -> dict[str, list[AclOperation]]:
 def _require(cluster: Cluster, topic: str, operations: list[AclOperation]) -> None:
     if cluster.is_embedded:
         return
-    answers = cluster.admin.describe_topics(
-        TopicCollection([topic]),
-        include_authorized_operations=True,
-        request_timeout=REQUEST_TIMEOUT_S,
-    )
     try:
-        granted = answers[topic].result().authorized_operations
+        granted = cluster.describe_topic(topic, with_rights=True).authorized_operations
     except KafkaException as failure:
         if failure.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
             return

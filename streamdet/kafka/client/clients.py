@@ -8,13 +8,20 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
-from confluent_kafka.admin import AdminClient, ClusterMetadata  # type: ignore[attr-defined]
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicCollection
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    ClusterMetadata,
+    ConfigResource,
+    ResourceType,
+    TopicDescription,
+)
 
 from streamdet.config.job import Settings
 from streamdet.config.kafka import nearest_client_setting
 from streamdet.errors import DeniedError, StreamdetError, UsageError
 from streamdet.kafka.client.defaults import for_every_client, session_timeout_ms
+from streamdet.kafka.client.failover import Failover
 from streamdet.kafka.client.hangs import DestroyedAside
 from streamdet.kafka.client.login import lacks_token_source, login_cure, with_login
 from streamdet.service.logs import client_logger, hide_secrets
@@ -81,6 +88,7 @@ class Cluster:
         self._settings = settings
         self._user = with_login(settings.kafka, str(servers))
         self.servers = servers
+        self.failover = Failover()
         self._last_error: deque[KafkaError] = deque(maxlen=1)
         quiet = {"logger": client_logger(quiet=True)}
         self._admin = DestroyedAside(self._build(AdminClient, {}, quiet))
@@ -115,13 +123,36 @@ class Cluster:
 
     def partition_count(self, topic: str) -> int | None:
         """None if the topic does not exist. Asking never creates it."""
-        with self.explained(f"look up the topic {topic}", topic):
+
+        def ask() -> int | None:
             found = self.admin.list_topics(topic, timeout=REQUEST_TIMEOUT_S).topics[topic]
             if found.error is None:
                 return len(found.partitions)
             if found.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 return None
             raise KafkaException(found.error)
+
+        with self.explained(f"look up the topic {topic}", topic):
+            return self.failover.outlast(ask)
+
+    def topic_config(self, topic: str) -> dict[str, str | None]:
+        """Raises the client's exception if the topic is missing, or may not be described."""
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        entries = self.failover.outlast(
+            lambda: self.admin.describe_configs([resource], request_timeout=10)[resource].result()
+        )
+        return {name: entry.value for name, entry in entries.items()}
+
+    def describe_topic(self, topic: str, *, with_rights: bool = False) -> TopicDescription:
+        """Raises the client's exception likewise."""
+        ask = partial(
+            self.admin.describe_topics,
+            TopicCollection([topic]),
+            include_authorized_operations=with_rights,
+            request_timeout=5,
+        )
+        found: TopicDescription = self.failover.outlast(lambda: ask()[topic].result())
+        return found
 
     def require_topic(self, topic: str) -> int:
         """The topic's number of partitions."""
@@ -137,6 +168,7 @@ class Cluster:
         try:
             yield
         except KafkaException as failure:
+            self.failover.pass_on(failure)
             raise self.explain(failure.args[0], doing, topic) from None
 
     @contextmanager

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import ConfigResource, ResourceType  # type: ignore[attr-defined]
 
 from streamdet.errors import UsageError
 from streamdet.kafka.client.clients import Cluster
@@ -64,10 +63,8 @@ class OutputLimits:
     def _config(self, topic: str) -> Mapping[str, str | None]:
         if self._cluster.is_embedded:
             return {}
-        resource = ConfigResource(ResourceType.TOPIC, topic)
         try:
-            answer = self._cluster.admin.describe_configs([resource], request_timeout=10)[resource]
-            return {name: entry.value for name, entry in answer.result().items()}
+            return self._cluster.topic_config(topic)
         except KafkaException as failure:
             unseen = KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED
             if failure.args[0].code() in unseen:

@@ -97,13 +97,16 @@ def _ask(
         )
         return {place.partition: answer.result().offset for place, answer in answers.items()}
 
-    try:
+    def ask_afresh() -> dict[int, int]:
+        try:
+            return ask()
+        except KafkaException as failure:
+            # The client takes leaders and their epochs from its cache, and no refusal makes it
+            # look again. After an election it would be refused until the entry expired.
+            with suppress(KafkaException):
+                cluster.admin.list_topics(topic, timeout=_REFRESH_S)
+            if failure.args[0].code() == KafkaError._TIMED_OUT:
+                raise
         return ask()
-    except KafkaException as failure:
-        # The client takes leaders and their epochs from its cache, and no refusal of this request
-        # makes it look again. After an election it would be refused until the entry expired.
-        with suppress(KafkaException):
-            cluster.admin.list_topics(topic, timeout=_REFRESH_S)
-        if failure.args[0].code() == KafkaError._TIMED_OUT:
-            raise
-    return ask()
+
+    return cluster.failover.outlast(ask_afresh)

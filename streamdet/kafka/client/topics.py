@@ -4,13 +4,12 @@ import logging
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
-    ConfigResource,
     NewPartitions,
     NewTopic,
-    ResourceType,
     TopicDescription,
 )
 
@@ -58,8 +57,7 @@ def describe_input(cluster: Cluster, topic: str) -> InputTopic:
     """Raises the client's exception if the cluster does not answer."""
     if cluster.is_embedded:
         return InputTopic(topic, cluster.require_topic(topic), None)
-    answer = cluster.admin.describe_topics(TopicCollection([topic]), request_timeout=5)[topic]
-    found = answer.result()
+    found = cluster.describe_topic(topic)
     return InputTopic(topic, len(found.partitions), id_of(found))
 
 
@@ -103,10 +101,9 @@ def create_topic(
             cluster.producer({"allow.auto.create.topics": True}).list_topics(name, timeout=10)
         return
     topic = NewTopic(name, partitions, replicas or -1, config=dict(config or {}))
+    create = partial(cluster.admin.create_topics, [topic], request_timeout=REQUEST_TIMEOUT_S)
     try:
-        cluster.admin.create_topics(
-            [topic], request_timeout=REQUEST_TIMEOUT_S, validate_only=dry_run
-        )[name].result()
+        cluster.failover.outlast(lambda: create(validate_only=dry_run)[name].result())
     except KafkaException as failure:
         needed = _fewer(config or {})
         if failure.args[0].code() in _FORBIDDEN and needed != (config or {}):
@@ -208,6 +205,7 @@ class JobTopics:
             try:
                 create_topic(self._cluster, name, partitions, config, replicas, dry_run=dry_run)
             except KafkaException as failure:
+                self._cluster.failover.pass_on(failure)
                 commands = " && ".join(self._create_command(r, partitions) for r in roles[done:])
                 cure = self._creation_cure(failure.args[0], commands)
                 raise StreamdetError(
@@ -246,6 +244,7 @@ class JobTopics:
                 validate_only=dry_run,
             )[name].result()
         except KafkaException as failure:
+            self._cluster.failover.pass_on(failure)
             # INVALID_PARTITIONS: another worker was quicker.
             if failure.args[0].code() != KafkaError.INVALID_PARTITIONS:
                 raise StreamdetError(
@@ -272,10 +271,8 @@ class JobTopics:
         if self._cluster.is_embedded:
             return
         name = self[STATE]
-        resource = ConfigResource(ResourceType.TOPIC, name)
         try:
-            config = self._cluster.admin.describe_configs([resource], request_timeout=10)
-            entries = {key: entry.value for key, entry in config[resource].result().items()}
+            entries = self._cluster.topic_config(name)
         except KafkaException as failure:
             if failure.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 return  # just created, with the right settings, and this broker has yet to hear

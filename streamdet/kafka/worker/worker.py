@@ -108,4 +108,5 @@ class Worker:
                 self.metrics,
                 self.health,
             )
-            loop.run(self._stopping, dict(watch.ends) if self._exit_at_end else None)
+            with cluster.failover.left_to_loop():
+                loop.run(self._stopping, dict(watch.ends) if self._exit_at_end else None)

@@ -1,0 +1,58 @@
+from collections import Counter
+from concurrent.futures import Future
+
+import pytest
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+
+from streamdet.errors import StreamdetError
+from streamdet.kafka.client import clients, failover
+from streamdet.kafka.client.history import whole_spans
+from streamdet.kafka.client.on_call import OnCall
+from tests.kafka.conftest import readings
+
+REQUESTS = ("list_offsets", "describe_topics", "describe_configs", "create_topics")
+
+
+@pytest.fixture
+def refusals(monkeypatch):
+    """How many more requests of each kind meet a broker that has just died."""
+    left = Counter()
+
+    def refusing(name):
+        def request(self, *arguments, **options):
+            answers = getattr(AdminClient, name)(self, *arguments, **options)
+            if left[name] <= 0:
+                return answers
+            left[name] -= 1
+            refused = Future()
+            refused.set_exception(KafkaException(KafkaError(KafkaError._TRANSPORT)))
+            return dict.fromkeys(answers, refused)
+
+        return request
+
+    failing = type("Failing", (AdminClient,), {name: refusing(name) for name in REQUESTS})
+    monkeypatch.setattr(clients, "AdminClient", failing)
+    monkeypatch.setattr(failover, "_RETRY_S", 0.01)
+    return left
+
+
+def test_a_worker_starts_and_a_mute_is_sent_while_a_broker_fails(job, refusals):
+    job.send(readings(10))
+    refusals.update(dict.fromkeys(REQUESTS, 3))
+    job.run()
+    assert not refusals.total()
+    refusals["list_offsets"] = 5
+    OnCall(job.settings()).mute("pump", 60)
+    assert not refusals.total()
+
+
+def test_a_lasting_failure_is_an_error_except_in_a_loop(job, refusals, monkeypatch):
+    cluster = clients.Cluster(job.settings())
+    refusals["list_offsets"] = 1000
+    with cluster.failover.left_to_loop(), pytest.raises(KafkaException):
+        whole_spans(cluster, job.topic)
+    assert refusals["list_offsets"] >= 998
+    monkeypatch.setattr(failover, "_PATIENCE_S", 0.05)
+    with pytest.raises(StreamdetError, match="cannot find the offsets"):
+        whole_spans(cluster, job.topic)
