@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from streamdet.errors import StreamdetError
+from streamdet.service.logs import client_logger
 from streamdet.service.terminal import ready_kernels
 from tools.broker import BrokerError, missing_tools
 from tools.chaos.brokers import LoneBroker, ReplicatedBrokers
@@ -90,6 +91,7 @@ def main():
     if reason := missing_tools():
         sys.exit(reason)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    client_logger().disabled = True  # It would report each killed broker.
     ready_kernels(for_worker=True)
     kinds = [arguments.job] if arguments.job else [*NEEDED_INCIDENTS]
     brokers = ReplicatedBrokers() if arguments.brokers == 3 else LoneBroker()

@@ -65,7 +65,11 @@ class ReplicatedBrokers(Broker):
         """Waits until no other thread is killing brokers, and every replica is in sync."""
         with self._turn:
             self._await_sync()
-            yield
+            try:
+                yield
+            finally:  # A turn that fails must not leave the next one waiting.
+                for node in self.nodes - self._processes.keys():
+                    self._launch(node)
 
     def leader(self, topic, partition):
         self._await_sync()
