@@ -6,7 +6,7 @@ from itertools import cycle, islice
 
 from benchmarks.speed import messages
 from benchmarks.speed.bench import Bench, Feed
-from benchmarks.speed.processes import STREAMDET, Command, peak_bytes
+from benchmarks.speed.processes import STREAMDET, Command, watched
 from benchmarks.speed.results import Result
 
 _MOST_MB = 600
@@ -50,5 +50,5 @@ def _ordinary() -> list[bytes]:
 
 
 def _peak(work: str, command: Command) -> Result:
-    peak_mb = peak_bytes(command) / 1e6
+    peak_mb = watched(command).peak_bytes / 1e6
     return Result(f"{work} / {_MOST_MB} MB", peak_mb / _MOST_MB, f"{peak_mb:,.0f} MB", most=1)

@@ -10,9 +10,9 @@ from contextlib import ExitStack, closing
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from statistics import median
 from typing import TypeVar
 
+import numpy as np
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.speed.processes import STREAMDET, Command
@@ -20,14 +20,16 @@ from benchmarks.speed.results import BenchmarkError
 from tools.broker import Broker, missing_tools
 from tools.registry import StandInRegistry
 
-Name = TypeVar("Name")
+Name, Figures = TypeVar("Name"), TypeVar("Figures", float, np.ndarray)
+Route = Callable[[bytes], tuple[bytes | None, int]]
+"""Gives a message its Kafka key and its partition, or -1 for that of the key."""
 RECORDS_PER_S = 10_000
 
 
 class Bench(ExitStack):
-    def __init__(self, runs: int, scale: float) -> None:
+    def __init__(self, runs: int, scale: float, peer_keys: int) -> None:
         super().__init__()
-        self.runs = runs
+        self.runs, self.peer_keys = runs, peer_keys
         self._scale = scale
         self._observers: dict[str, Consumer] = {}
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="streamdet-")))
@@ -35,10 +37,10 @@ class Bench(ExitStack):
     def scaled(self, size: int) -> int:
         return round(size * self._scale)
 
-    def medians(self, trials: Mapping[Name, Callable[[], float]]) -> dict[Name, float]:
+    def medians(self, trials: Mapping[Name, Callable[[], Figures]]) -> dict[Name, Figures]:
         """The trials take turns, so that a machine that slows down slows all of them."""
         rounds = [{name: trial() for name, trial in trials.items()} for _ in range(self.runs)]
-        return {name: median(found[name] for found in rounds) for name in trials}
+        return {name: np.median([found[name] for found in rounds], axis=0) for name in trials}
 
     @cached_property
     def broker(self) -> Broker:
@@ -55,9 +57,15 @@ class Bench(ExitStack):
         defaults |= {"log_level": 3}
         return Producer(defaults | {k.replace("_", "."): v for k, v in settings.items()})
 
-    def topic_of(self, messages: Iterable[bytes], records_each: int = 1) -> str:
-        topic = self.broker.create_topic()
-        Feed(self.producer(), topic, records_each=records_each).send(messages)
+    def topic_of(
+        self,
+        messages: Iterable[bytes],
+        records_each: int = 1,
+        partitions: int = 1,
+        route: Route | None = None,
+    ) -> str:
+        topic = self.broker.create_topic(partitions=partitions)
+        Feed(self.producer(), topic, partitions, records_each).send(messages, route)
         return topic
 
     def worker(self, topic: str, settings: Mapping | None = None, job: str = "") -> Command:
@@ -89,14 +97,15 @@ class Feed:
         self._start_ms = (time.time() - 86_400) * 1000
         self.sent = 0
 
-    def send(self, messages: Iterable[bytes]) -> None:
+    def send(self, messages: Iterable[bytes], route: Route | None = None) -> None:
         produce, topic, partitions = self._producer.produce, self._topic, self._partitions
         number = self.sent - 1
         for message, number in zip(messages, count(self.sent)):
             stamp_ms = int(self._start_ms + number * self._step_ms)
+            key, partition = route(message) if route else (None, number % partitions)
             while True:
                 try:
-                    produce(topic, message, None, number % partitions, timestamp=stamp_ms)
+                    produce(topic, message, key, partition, timestamp=stamp_ms)
                     break
                 except BufferError:
                     self._producer.poll(0.01)

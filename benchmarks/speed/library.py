@@ -25,19 +25,21 @@ _LOAD_CSV = (
 )
 
 
-def _rate(rows: np.ndarray, rows_a_call: int) -> float:
-    batches = [rows[start : start + rows_a_call] for start in range(0, len(rows), rows_a_call)]
+def _rate(rows: np.ndarray, rows_a_call: int, times_s: np.ndarray | None = None) -> float:
+    spans = [slice(start, start + rows_a_call) for start in range(0, len(rows), rows_a_call)]
+    batches = [(rows[span], None if times_s is None else times_s[span]) for span in spans]
     process = Detector().process
     start_s = time.process_time()
-    for batch in batches:
-        process(batch)
+    for batch, times in batches:
+        process(batch, times)
     return len(rows) / (time.process_time() - start_s)
 
 
 def detector(bench: Bench) -> Iterator[Result]:
     rows = readings.table(bench.scaled(2_000_000))
+    seasonal, times_s = readings.seasonal(bench.scaled(2_000_000))
 
-    def peer(name: str, package: str, count: int) -> float:
+    def peer(name: str, package: str, count: int, rows: np.ndarray = rows) -> float:
         np.save(path := bench.folder / "rows.npy", rows[: 1000 + bench.scaled(count)])
         return 1 / float(run(program("detectors", name, path, python=python_with(package))).output)
 
@@ -48,12 +50,20 @@ def detector(bench: Bench) -> Iterator[Result]:
             "river": partial(peer, "river", "river", 40_000),
             "trees": partial(peer, "trees", "river", 40_000),
             "krcf": partial(peer, "krcf", "krcf", 15_000),
+            "seasonal": partial(_rate, seasonal, 10_000, times_s),
+            "shingled": partial(peer, "shingled", "krcf", 15_000, seasonal),
         }
     )
     for work, ours, theirs, least in (
         ("Detector.process / River", "batches", "river", 40),
         ("Detector.process / River's trees without their scaler", "batches", "trees", None),
         ("Detector.process / krcf", "batches", "krcf", 100),
+        (
+            "Detector.process, a seasonal field / krcf with a shingle of 8",
+            "seasonal",
+            "shingled",
+            100,
+        ),
         ("Detector.process, one row a call / River", "singly", "river", 2),
     ):
         yield Result(work, found[ours] / found[theirs], rates(found[ours], found[theirs]), least)

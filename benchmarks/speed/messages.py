@@ -38,9 +38,13 @@ def clean(count: int, devices: int = 1) -> Iterator[bytes]:
     return chain.from_iterable(map(as_json, chunks(count, devices=devices)))
 
 
-def keyed(count: int) -> Iterator[bytes]:
-    order = np.random.default_rng(0).permutation(DEVICES)
-    return with_devices(clean(count, DEVICES), cycle([f"pump-{number:05}" for number in order]))
+def keyed(count: int, devices: int = DEVICES) -> Iterator[bytes]:
+    order = np.random.default_rng(0).permutation(devices)
+    return with_devices(clean(count, devices), cycle([f"pump-{number:05}" for number in order]))
+
+
+def device_of(message: bytes) -> bytes:
+    return message.split(b'"', 4)[3]
 
 
 def untidy(count: int) -> Iterator[bytes]:

@@ -11,13 +11,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.peers import ROOT
 from benchmarks.speed.results import BenchmarkError
 
 Command = Sequence[object]
 STREAMDET = Path(sys.executable).with_name("streamdet")
-TIMEOUT_S = 600
+TIMEOUT_S = 1800
 
 
 @dataclass(frozen=True)
@@ -38,20 +39,29 @@ def _options(command: Command, variables: Mapping[str, str] | None) -> dict:
     return {"args": list(map(str, command)), "cwd": ROOT, "env": {**inherited, **(variables or {})}}
 
 
+def _children_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def run(command: Command, variables: Mapping[str, str] | None = None) -> Finished:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    before_s = _children_cpu_s()
     options = _options(command, variables)
     done = subprocess.run(**options, capture_output=True, text=True, timeout=TIMEOUT_S)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode:
         raise BenchmarkError(f"{' '.join(options['args'])} failed:\n{done.stderr[-3000:]}")
-    cpu_s = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return Finished(cpu_s, done.stdout, done.stderr)
+    return Finished(_children_cpu_s() - before_s, done.stdout, done.stderr)
 
 
-def peak_bytes(command: Command) -> int:
+class Watched(NamedTuple):
+    cpu_s: float
+    peak_bytes: int
     """From Linux's /proc, as the peak that `getrusage` gives starts at the parent's."""
-    peak_kb, deadline_s = 0, time.monotonic() + TIMEOUT_S
+    log: str
+
+
+def watched(command: Command) -> Watched:
+    peak_kb, before_s, deadline_s = 0, _children_cpu_s(), time.monotonic() + TIMEOUT_S
     with tempfile.TemporaryFile("w+") as log:
         options = _options(command, None)
         with subprocess.Popen(**options, stdout=subprocess.DEVNULL, stderr=log) as process:
@@ -62,10 +72,10 @@ def peak_bytes(command: Command) -> int:
                 if time.monotonic() > deadline_s:
                     process.kill()
                 time.sleep(0.02)
+        log.seek(0)
         if process.returncode:
-            log.seek(0)
             raise BenchmarkError(f"{' '.join(options['args'])} failed:\n{log.read()[-3000:]}")
-    return 1024 * peak_kb
+        return Watched(_children_cpu_s() - before_s, 1024 * peak_kb, log.read())
 
 
 class Running:

@@ -10,6 +10,7 @@ NAMES = (
     *("oil_level", "noise_db", "load_pct"),
 )
 FAULT_SHARE = 0.0005
+DAY_S, SEASONAL_STEP_S = 86_400, 300
 _CHUNK_VALUES = 1_600_000
 _MODE_RECORDS = 200
 _DRIFT_RECORDS = 500_000
@@ -41,6 +42,18 @@ def chunks(count: int, width: int = len(NAMES), devices: int = 1) -> Iterator[np
 
 def table(count: int, width: int = len(NAMES)) -> np.ndarray:
     return np.concatenate(list(chunks(count, width)))
+
+
+def cycles(times_s: np.ndarray) -> np.ndarray:
+    """A daily swing of 1 about 0, with quieter weekends."""
+    return np.sin(2 * np.pi * times_s / DAY_S) - 0.5 * (times_s // DAY_S % 7 < 2)
+
+
+def seasonal(count: int, width: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Rows that follow `cycles` with noise, and their times, from the year 2001 on."""
+    times_s = 1e9 + SEASONAL_STEP_S * np.arange(count)
+    noise = np.random.default_rng(width).normal(0, 1, (count, width))
+    return (100 + 20 * cycles(times_s)[:, None] + noise).round(3), times_s
 
 
 def break_down(rows: np.ndarray) -> np.ndarray:

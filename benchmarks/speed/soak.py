@@ -1,4 +1,4 @@
-"""The memory of one worker process over a very long stream, and under a flood of one-off keys."""
+"""The memory of one worker process over a long stream, and as entities come and go."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import count, cycle, islice
 from urllib.request import urlopen
 
+import numpy as np
 from confluent_kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -19,6 +20,8 @@ from tools.broker import free_port
 
 MOST_GROWTH = 1.05
 BUSY_KEYS, ONE_OFF_KEYS = 50, 200_000
+_RESIDENTS, _TENANTS, _VISITORS = 50, 146, 4
+_TICK_S = 900
 _SMALL_SEGMENTS = {"segment.bytes": str(2**27), "file.delete.delay.ms": "0"}
 
 
@@ -76,6 +79,42 @@ def soak(bench: Bench) -> Iterator[Result]:
     yield Result(work, model_bytes[9] / model_bytes[0], figures, most=1)
 
 
+def _site(ticks: range, swing: float = 1) -> Iterator[bytes]:
+    """Residents stay, tenants are replaced every 1 to 4 weeks, and visitors come once."""
+    random = np.random.default_rng(ticks.start)
+    stays = np.linspace(7, 28, _TENANTS) * readings.DAY_S // _TICK_S
+    for tick in ticks:
+        names = [b"resident-%d" % number for number in range(_RESIDENTS)]
+        names += (b"tenant-%d-%d" % pair for pair in enumerate((tick // stays).tolist()))
+        names += (b"visitor-%d-%d" % (number, tick) for number in range(_VISITORS))
+        time_s = 1_000_000_000 + tick * _TICK_S
+        rows = (
+            100
+            + 20 * swing * readings.cycles(np.array(time_s))
+            + random.normal(size=(len(names), 2))
+        )
+        for name, row in zip(names, rows.tolist(), strict=True):
+            yield b'{"device":"%b","time":%d,"load":%.2f,"heat":%.2f}' % (name, time_s, *row)
+
+
+def churn(bench: Bench) -> Iterator[Result]:
+    """Months of seasonal records, under a cap that those who have left soon fill."""
+    step = bench.scaled(1500)
+    with _job(bench, {"input": {"key": "device"}, "state": {"max_memory": 2**23}}) as job:
+        resident_mb = [job.take(_site(range(n * step, (n + 1) * step))) for n in range(10)]
+        # The probe is an ordinary value at the wrong time of day, which only a season shows.
+        day = np.arange(10 * step, 10 * step + readings.DAY_S // _TICK_S)
+        peak = int(day[readings.cycles(1_000_000_000 + day * _TICK_S).argmax()])
+        job.take(_site(range(10 * step, peak)))
+        first_probe, evictions = job.feed.sent, job.metric("streamdet_evictions_total")
+        job.take(islice(_site(range(peak, peak + 1), swing=-1), _RESIDENTS))
+    work = "Seasons and churn: most memory after the first fifth / in it"
+    yield _growth(work, resident_mb[2:], resident_mb[:2])
+    kept = _own_alerts(bench, job.topic, first_probe)
+    figures = f"{kept} of {_RESIDENTS}, through {evictions:,.0f} evictions"
+    yield Result("Lasting entities that still know their season", kept / _RESIDENTS, figures, 1)
+
+
 def flood(bench: Bench) -> Iterator[Result]:
     """One record in two has a key that never comes again. The memory cap is the default."""
     busy = [f"busy-{number}" for number in range(BUSY_KEYS)]
@@ -94,10 +133,15 @@ def flood(bench: Bench) -> Iterator[Result]:
         evictions = job.metric("streamdet_evictions_total")
     work = f"{ONE_OFF_KEYS:,} one-off keys: most memory in the second half / first"
     yield _growth(work, resident_mb[5:], resident_mb[:5])
-    alerts = [a for a in _alerts(bench, job.topic) if a["source"]["offset"] >= first_probe]
-    kept = sum(alert.get("model", "own") == "own" for alert in alerts)
+    kept = _own_alerts(bench, job.topic, first_probe)
     figures = f"{kept} of {BUSY_KEYS}, through {evictions:,.0f} evictions"
     yield Result("Busy keys that still alert by their own model", kept / BUSY_KEYS, figures, 1)
+
+
+def _own_alerts(bench: Bench, job: str, first_offset: int) -> int:
+    """The alerts from that offset on that came from an entity's own model."""
+    alerts = (alert for alert in _alerts(bench, job) if alert["source"]["offset"] >= first_offset)
+    return sum(alert.get("model", "own") == "own" for alert in alerts)
 
 
 def _alerts(bench: Bench, job: str) -> Iterator[dict]:

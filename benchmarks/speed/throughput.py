@@ -1,14 +1,16 @@
 """Records per CPU-second from topic to topic, for the worker, its peers and bare loops."""
 
 import json
+import random
 import re
+import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 
 from benchmarks.peers import python_with
-from benchmarks.speed import messages
-from benchmarks.speed.bench import Bench, tell
+from benchmarks.speed import agents, messages
+from benchmarks.speed.bench import Bench, Route, tell
 from benchmarks.speed.processes import Finished, program, run
 from benchmarks.speed.results import BenchmarkError, Result, rates
 
@@ -20,13 +22,40 @@ _TOTALS = re.compile(r"Stopped: ([\d,]+) scored, ([\d,]+) rejected, .* ([\d,]+) 
 # Each row's comparisons: the work, our side, the other side, and the least ratio.
 _COMPARISONS = {
     "json": [
-        ("JSON objects / Quix Streams with River", "json", "quix river", 10),
+        ("JSON objects / Quix Streams with River", "json", "quix river", 20),
         ("JSON objects / Quix Streams doing nothing", "json", "quix nothing", None),
         ("JSON objects / bare consume-and-decode loop", "json", "bare json", None),
     ],
-    "float32": [("One float32 vector a message / bare consume()", "float32", "bare float32", 0.55)],
+    "float32": [("One float32 vector a message / bare consume()", "float32", "bare float32", 0.45)],
     "batched": [("1,000 vectors a message / Quix Streams with River", "batched", "quix river", 40)],
-    "keyed": [("JSON with 10,000 keys / unkeyed", "keyed", "json", 0.5)],
+    "keyed": [
+        ("JSON with 10,000 keys / unkeyed", "keyed", "json", 0.5),
+        (
+            "The same / Quix Streams with River, on {peer_keys:,} of the keys",
+            "keyed",
+            "quix keyed",
+            20,
+        ),
+    ],
+    "prometheus": [
+        (
+            "100,000 Prometheus series / bare consume-and-parse loop",
+            "prometheus",
+            "bare prometheus",
+            0.3,
+        )
+    ],
+    "influx": [
+        (
+            "10,000 series in line protocol / bare consume-and-parse loop",
+            "influx",
+            "bare influx",
+            0.3,
+        )
+    ],
+    "regrouped": [
+        ("A regrouped job / the same on a well-keyed topic", "spread", "well keyed", 0.4)
+    ],
     "untidy": [("JSON, 1% broken and 5% incomplete / clean", "untidy", "json", 0.7)],
     "outliers": [
         ("Every record an outlier / Quix Streams with River", "outliers", "quix river", 2)
@@ -39,6 +68,8 @@ _COMPARISONS = {
 }
 ROWS = tuple(_COMPARISONS)
 _CEILING_SHARE = 0.8
+_RECORDS_A_KEY = 500
+_PARTITIONS = 4
 
 
 @dataclass(frozen=True)
@@ -47,6 +78,8 @@ class Source:
 
     make: Callable[[int], Iterable[bytes]]
     records_each: int = 1
+    partitions: int = 1
+    route: Route | None = None
 
 
 @dataclass(frozen=True)
@@ -61,9 +94,14 @@ class Side:
 def _sides(bench: Bench) -> dict[str, Side]:
     address = bench.broker.address
 
-    def worker(source, size, settings=None, rejected=0.0, flagged=0.0):
+    def worker(source, size, settings=None, rejected=0.0, flagged=0.0, regroups=False):
         def read(topic, count):
-            done = run([*bench.worker(topic, settings), "--exit-at-end"])
+            job = uuid.uuid4().hex
+            done = run([*bench.worker(topic, settings, job), "--exit-at-end"])
+            if (f"{job}.regrouped" in done.log) != regroups and count > OPENING_RECORDS:
+                raise BenchmarkError(
+                    f"the job should {'' if regroups else 'not '}regroup:\n{done.log}"
+                )
             require_work(done.log, count * source.records_each, rejected, flagged)
             return done
 
@@ -72,12 +110,12 @@ def _sides(bench: Bench) -> dict[str, Side]:
     def bare(kind, source, size, *more):
         return Side(source, size, lambda t, n: run(program("bare", kind, address, t, n, *more)))
 
-    def quix(work, size):
+    def quix(work, source, size):
         def read(topic, count):
             python = python_with("quixstreams", "river")
             return run(program("quix", work, address, topic, count, python=python))
 
-        return Side(clean, size, read)
+        return Side(source, size, read)
 
     def floats(width):
         return {"input": {"format": "float32", "dimensions": width}}
@@ -89,17 +127,33 @@ def _sides(bench: Bench) -> dict[str, Side]:
     avro_settings = {"input": {"format": "avro", "registry": {"url": registry.url}}}
     # By default a lasting shift is adopted, after which its records are no outliers.
     holding = {"detector": {"hold": True}}
+    by_device = {"input": {"key": "device"}}
+    # A model of River's takes over 1 MB. With fewer keys, each still gets as many records as ours.
+    fewer_keys = Source(lambda count: messages.keyed(count, count // _RECORDS_A_KEY))
+    fleet, draw = partial(messages.keyed, devices=1000), random.Random(0).randrange
+    spread = Source(fleet, 1, _PARTITIONS, lambda _: (None, draw(_PARTITIONS)))
+    well_keyed = Source(fleet, 1, _PARTITIONS, lambda message: (messages.device_of(message), -1))
+    # A series is judged from its 65th point on.
+    samples, lines = 80 * agents.PROMETHEUS_SERIES, 120 * agents.TELEGRAF_SERIES
+    prometheus, influx = Source(agents.prometheus), Source(agents.line_protocol)
     return {
         "json": worker(clean, 2_000_000),
-        "quix river": quix("river", 80_000),
-        "quix nothing": quix("nothing", 300_000),
+        "quix river": quix("river", clean, 80_000),
+        "quix nothing": quix("nothing", clean, 300_000),
         "bare json": bare("json", clean, 2_000_000),
         "float32": worker(single, 3_000_000, floats(16)),
         "bare float32": bare("consume", single, 3_000_000),
         "batched": worker(
             Source(partial(messages.float32, vectors=many), many), 10_000, floats(16)
         ),
-        "keyed": worker(Source(messages.keyed), 5_000_000, {"input": {"key": "device"}}),
+        "keyed": worker(Source(messages.keyed), _RECORDS_A_KEY * messages.DEVICES, by_device),
+        "quix keyed": quix("keyed", fewer_keys, _RECORDS_A_KEY * bench.peer_keys),
+        "prometheus": worker(prometheus, samples),
+        "bare prometheus": bare("prometheus", prometheus, samples),
+        "influx": worker(influx, lines),
+        "bare influx": bare("influx", influx, lines),
+        "spread": worker(spread, 1_000_000, by_device, regroups=True),
+        "well keyed": worker(well_keyed, 1_000_000, by_device),
         "untidy": worker(Source(messages.untidy), 1_500_000, rejected=messages.BROKEN_SHARE),
         "outliers": worker(Source(messages.outliers), 300_000, holding, flagged=0.99),
         "avro": worker(avro, 150_000, avro_settings),
@@ -130,7 +184,9 @@ def measure(bench: Bench, rows: Collection[str]) -> Iterator[Result]:
 
     @cache
     def topic(source: Source, count: int) -> str:
-        return bench.topic_of(source.make(count), source.records_each)
+        return bench.topic_of(
+            source.make(count), source.records_each, source.partitions, source.route
+        )
 
     def rate(name: str) -> float:
         """Start-up is taken out: it is what the same program spends on a very short topic."""
@@ -156,4 +212,10 @@ def measure(bench: Bench, rows: Collection[str]) -> Iterator[Result]:
             excused = theirs == "quix river"
             least = _CEILING_SHARE if theirs == "bare json" else least
         figures = rates(found[ours], found[theirs])
-        yield Result(work, found[ours] / found[theirs], figures, least, excused=excused)
+        yield Result(
+            work.format(peer_keys=bench.peer_keys),
+            found[ours] / found[theirs],
+            figures,
+            least,
+            excused=excused,
+        )

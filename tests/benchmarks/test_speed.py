@@ -1,11 +1,13 @@
 """The speed benchmark's inputs and verdicts. Nothing here is timed."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
 
-from benchmarks.speed import messages, readings
+from benchmarks.speed import agents, messages, readings, shapes
+from benchmarks.speed.programs.bare import parse_line
 from benchmarks.speed.results import BenchmarkError, Result
 from benchmarks.speed.throughput import require_work
 from streamdet import Detector
@@ -46,6 +48,24 @@ def test_untidy_messages_have_the_stated_shares():
 def test_keys_are_interleaved():
     keys = [json.loads(message)["device"] for message in messages.keyed(10_000)]
     assert len(set(keys)) == 10_000
+
+
+def test_each_scrape_has_every_series_once():
+    samples = [json.loads(message) for message in agents.prometheus(600, series=300)]
+    assert len({json.dumps(sample["labels"]) for sample in samples}) == 300
+    assert len({(json.dumps(s["labels"]), s["timestamp"]) for s in samples}) == 600
+
+
+def test_the_bare_loop_reads_all_of_a_line():
+    lines, points = agents.line_protocol(20, 10), map(json.loads, agents.telegraf_json(20, 10))
+    for line, point in zip(lines, points, strict=True):
+        expected = point["name"], point["tags"], point["fields"], point["timestamp"] * 10**9
+        assert parse_line(line) == expected
+
+
+def test_most_rare_keys_have_under_eight_records():
+    counts = Counter(json.loads(line)["user"] for line in shapes.rare_keys(20_000))
+    assert sum(count < 8 for count in counts.values()) > 0.75 * len(counts)
 
 
 def test_the_outliers_are_all_flagged():

@@ -1,11 +1,13 @@
 """The least that a Python program can do with a topic: no group, no output and no commits.
 
-Usage: python -m benchmarks.speed.programs.bare consume|json|avro BROKER TOPIC MESSAGES [REGISTRY]
+Usage: python -m benchmarks.speed.programs.bare KIND BROKER TOPIC MESSAGES [REGISTRY]
+KIND is consume, json, avro, prometheus or influx.
 """
 
 import gc
 import struct
 import sys
+from datetime import datetime
 from itertools import starmap
 
 import msgspec
@@ -50,11 +52,36 @@ def avro_to_objects(topic, url):
     return lambda batch: [deserialise(message.value(), context) for message in batch]
 
 
+class Sample(msgspec.Struct, gc=False):
+    labels: dict[str, str]
+    name: str
+    timestamp: datetime
+    value: float
+
+
+def prometheus_to_objects():
+    decode = msgspec.json.Decoder(Sample, strict=False).decode
+    return lambda batch: list(map(decode, map(Message.value, batch)))
+
+
+def parse_line(line):
+    """Line protocol without escapes or strings."""
+    head, cells, stamp = line.decode().split(" ")
+    name, *tags = head.split(",")
+    fields = {}
+    for cell in cells.split(","):
+        field, _, value = cell.partition("=")
+        fields[field] = float(value.removesuffix("i"))
+    return name, dict([tag.split("=") for tag in tags]), fields, int(stamp)
+
+
 def main(kind, address, topic, messages, registry=None):
     makers = {
         "consume": lambda: len,
         "json": json_to_array,
         "avro": lambda: avro_to_objects(topic, registry),
+        "prometheus": prometheus_to_objects,
+        "influx": lambda: lambda batch: list(map(parse_line, map(Message.value, batch))),
     }
     work, left = makers[kind](), int(messages)
     gc.disable()

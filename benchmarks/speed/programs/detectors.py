@@ -1,11 +1,12 @@
 """Peers' detectors, each scoring a row and then learning it.
 
-Usage: python -m benchmarks.speed.programs.detectors river|trees|krcf ROWS.npy
+Usage: python -m benchmarks.speed.programs.detectors river|trees|krcf|shingled ROWS.npy
 Prints the CPU seconds that one row takes.
 """
 
 import sys
 import time
+from functools import partial
 
 import numpy as np
 
@@ -35,15 +36,18 @@ def trees(rows):
     return model.score_one, model.learn_one, _named((rows - rows.min(0)) / np.ptp(rows, axis=0))
 
 
-def krcf(rows):
+def krcf(rows, shingle=1):
     from krcf import RandomCutForest
 
-    forest = RandomCutForest({"dimensions": rows.shape[1], "shingle_size": 1, "random_seed": 0})
+    forest = RandomCutForest(
+        {"dimensions": rows.shape[1], "shingle_size": shingle, "random_seed": 0}
+    )
     return forest.score, forest.update, rows.tolist()
 
 
 def main(name, path):
-    score, learn, rows = {"river": river, "trees": trees, "krcf": krcf}[name](np.load(path))
+    peers = {"river": river, "trees": trees, "krcf": krcf, "shingled": partial(krcf, shingle=8)}
+    score, learn, rows = peers[name](np.load(path))
     for row in rows[:WARM_UP_ROWS]:
         learn(row)
     start_s = time.process_time()

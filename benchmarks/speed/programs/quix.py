@@ -1,11 +1,12 @@
 """Quix Streams from topic to topic, exactly once, with River's HalfSpaceTrees or doing nothing.
 
-Usage: python -m benchmarks.speed.programs.quix river|nothing BROKER TOPIC MESSAGES
+Usage: python -m benchmarks.speed.programs.quix river|keyed|nothing BROKER TOPIC MESSAGES
 """
 
 import sys
 import tempfile
 import uuid
+from collections import defaultdict
 from itertools import count
 
 from quixstreams import Application
@@ -28,6 +29,15 @@ def river_filter():
     return is_outlier
 
 
+def keyed_filter():
+    """The models stay in memory, which is far quicker than Quix's own state store."""
+    filters = defaultdict(river_filter)
+    return lambda record: filters[record.pop("device")](record)
+
+
+FILTERS = {"river": river_filter, "keyed": keyed_filter, "nothing": lambda: lambda _: False}
+
+
 def main(work, address, topic, messages):
     job, last, numbers = uuid.uuid4().hex, int(messages), count(1)
 
@@ -45,7 +55,7 @@ def main(work, address, topic, messages):
             state_dir=state_folder,
         )
         records = app.dataframe(app.topic(topic))
-        outliers = records.filter(river_filter() if work == "river" else lambda _: False)
+        outliers = records.filter(FILTERS[work]())
         outliers.to_topic(app.topic(f"{job}.alerts"))
         app.run()
     if next(numbers) <= last:
