@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime
 from itertools import repeat
 from operator import contains
-from typing import Any, TypeGuard, cast
+from types import NoneType
+from typing import Any, TypeGuard
 
 import msgspec
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from streamdet.config.input import DateOrder
 from streamdet.core.records import YEAR_1_S, YEAR_10000_S, Floats
 from streamdet.errors import UsageError
+from streamdet.ingest.clock_runs import seconds_in_runs
 from streamdet.ingest.values import Coded, Column, Days, number_or_nan
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -116,11 +118,11 @@ class TimeReader:
                 return self._seconds(cells.astype(np.float64, copy=False))
             return self.read(cells.tolist())
         kinds = set(map(type, cells))
-        if kinds == {str} and all(
-            map(contains, cast(Any, cells), repeat(":"))
-        ):  # No count has a colon.
-            return np.fromiter(map(self.date_seconds, cells), np.float64, len(cells))
-        if kinds <= {int, float}:
+        if kinds <= {str, NoneType}:
+            texts: Any = [cell or "" for cell in cells] if NoneType in kinds else cells
+            if all(map(contains, filter(None, texts), repeat(":"))):  # No count has a colon.
+                return seconds_in_runs(texts, self.date_seconds)
+        if kinds <= {int, float, NoneType}:
             try:
                 return self._seconds(np.array(cells, dtype=np.float64))
             except OverflowError:
