@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -149,4 +150,8 @@ def to_keys(cells: Column) -> list[str | None]:
             names, kinds = list(map(bytes.decode, names)), {str}
     if kinds == {str} and all(names) and max(map(len, names)) <= MAX_KEY_CHARS:
         return list(names)
+    # Cells that are equal have one key, except that True equals 1.
+    if kinds <= {str, int, float, NoneType} or kinds <= {str, bool, NoneType}:
+        keys = {cell: to_key(cell) for cell in set(names)}
+        return list(map(keys.__getitem__, names))
     return list(map(to_key, names))

@@ -50,6 +50,18 @@ def test_long_keys_are_cut_but_stay_apart():
     assert len(first) == MAX_KEY_CHARS
 
 
+@pytest.mark.parametrize(
+    ("column", "keys"),
+    [
+        ([1, 1.0, "1", None, "", 2.5, math.nan], ["1", "1", "1", None, None, "2.5", None]),
+        ([True, None, "true", False], ["true", None, "true", "false"]),
+        ([1, True, 0.0, False], ["1", "true", "0", "false"]),
+    ],
+)
+def test_keys_of_mixed_types(column, keys):
+    assert to_keys(column) == keys
+
+
 @quick
 @given(st.lists(cells) | st.lists(st.integers()) | st.lists(st.binary()) | st.lists(st.text()))
 def test_a_column_is_read_like_its_cells(column):

@@ -57,7 +57,10 @@ def json_decoder(
 
 
 def _records(lines: list[bytes]) -> list[bytes]:
-    return [line for line in map(bytes.strip, lines) if line and not line.startswith(REMARKS)]
+    lines = list(map(bytes.strip, lines))
+    if min(lines, default=b"") >= b"{":  # Empty lines and remarks sort before objects.
+        return lines
+    return [line for line in lines if line and not line.startswith(REMARKS)]
 
 
 def _has_a_record_a_line(opening: bytes) -> bool:
@@ -71,8 +74,10 @@ def _has_a_record_a_line(opening: bytes) -> bool:
 def _lines(source: Source) -> Iterator[list[bytes]]:
     pending = b""
     for block in source.blocks():
-        lines = (pending + block).splitlines()
-        pending = b"" if block.endswith((b"\n", b"\r")) else lines.pop()
+        # This is quicker than splitlines(). The empty lines that it makes are dropped.
+        lines = block.replace(b"\r", b"\n").split(b"\n")
+        lines[0] = pending + lines[0]
+        pending = lines.pop()
         if len(pending) > MAX_RECORD_BYTES:
             limit = f"a line of over {MAX_RECORD_BYTES >> 20} MiB"
             raise UsageError(f"{source.name} has {limit}; save one record a line.")
