@@ -16,9 +16,7 @@ from streamdet.ingest.batch import Decoded, empty_rows
 from streamdet.ingest.included import copy_fields
 from streamdet.ingest.kinds import TOO_MANY_KINDS, Kinds, KnownKinds, Table
 from streamdet.ingest.series.catalogue import EXCLUDED, Catalogue
-
-_MOST_REMEMBERED = 2**18
-"""Series come and go for ever, so the catalogue starts afresh when it holds this many."""
+from streamdet.ingest.series.turnover import Turnover
 
 
 class SeriesExtraction:
@@ -26,7 +24,7 @@ class SeriesExtraction:
         self, agent: Agent, settings: InputSettings, kinds: KnownKinds, include: Sequence[str] = ()
     ) -> None:
         self._agent, self._settings, self._include = agent, settings, include
-        self._kinds = Kinds(kinds)
+        self._kinds, self._turnover = Kinds(kinds), Turnover()
         self._start_catalogue()
 
     def _start_catalogue(self) -> None:
@@ -35,7 +33,7 @@ class SeriesExtraction:
 
     def read(self, messages: Messages, decoded: Decoded) -> None:
         """Set the batch of `decoded`, and add to its rejects and skips."""
-        if len(self._catalogue.keys) > _MOST_REMEMBERED:
+        if self._turnover.drops(self._catalogue.entries["hash"][: len(self._catalogue.keys)]):
             self._start_catalogue()
         points = self._reader.parse(messages.values)
         self._catalogue.complete()
