@@ -10,7 +10,7 @@ from streamdet.ingest.agents import otlp_series, spellings
 from streamdet.ingest.agents.reader import PHRASES, AgentReader, recognise
 from streamdet.ingest.refusals import MAX_DEPTH, MAX_MESSAGE_BYTES
 from tests.agents import encoders
-from tools.fuzz_agents import Catalogue, fuzz, parse, valid_message
+from tools.fuzz_agents import Catalogue, Parsed, fuzz, parse, valid_message
 
 READINGS = [("load", {"host": f"h{n % 5}"}, n + 0.5, 1_800_000_000 + n) for n in range(40)]
 OTHERS = [
@@ -73,6 +73,27 @@ def test_known_series_are_read_in_bulk(agent, monkeypatch):
     expected = reader.parse(values).values
     monkeypatch.delattr(AgentReader, "_read")
     assert reader.parse(values).values.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("agent", ["influx", "telegraf", "prometheus"])
+def test_several_points_in_a_message_are_read_in_bulk(agent, monkeypatch):
+    names = ["load", "prometheus", "load", "wait"]
+    points = [
+        (names[n % 4], tags, {"0.5": 1, "count": n, "sum": value}, time_s)
+        for n, (_, tags, value, time_s) in enumerate(READINGS)
+    ]
+    singles = encoders.messages(agent, points)
+    forms = [b"%b%b%b"] if agent == "influx" else [b"[%b,%b,%b]", b'{"metrics":[%b,%b,%b]}']
+    if agent == "influx":
+        singles = [line.rstrip() + b"\n" for line in singles]
+    values = singles + [form % (*singles[n : n + 3],) for n in range(30) for form in forms]
+    catalogue, parsed = Catalogue(), Parsed()
+    reader = AgentReader(agent, catalogue)
+    reader.parse(values)
+    expected = parse(agent, values, size=1)
+    monkeypatch.delattr(AgentReader, "_read")
+    parsed.add(reader.parse(values), catalogue, 0)
+    assert parsed == expected
 
 
 @pytest.mark.parametrize("agent", PHRASES)

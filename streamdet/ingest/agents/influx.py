@@ -19,8 +19,8 @@ from streamdet.ingest.agents.parser import (
     Parser,
     Rows,
     check_points,
+    numbered,
     stamp_seconds,
-    starts_of,
 )
 from streamdet.ingest.agents.points import Register
 from streamdet.ingest.agents.telegraf import TelegrafSeries
@@ -70,15 +70,14 @@ class InfluxParser(Parser):
             counts += np.fromiter(map(bytes.count, values, repeat(b"\n")), np.int64, len(values))
         heads, fields, stamps = _sections(lines)
         widths, names, numbers, is_broken = _split_fields(fields)
-        codes, widths, numbers = self._series.find(heads, widths, names, numbers)
+        places, codes, widths, numbers = self._series.find(heads, widths, names, numbers)
         valid = {s: float(s) for s in set(stamps) if line_protocol.STAMP.fullmatch(s)}
         times_s = stamp_seconds(list(map(valid.get, stamps)))
         for row in np.flatnonzero(np.isnan(times_s)).tolist():
             is_broken[row] |= bool(stamps[row])
-        codes[is_broken] = UNSEEN
+        codes[is_broken[places]] = UNSEEN
         messages = np.repeat(np.arange(len(values)), counts)
-        indexes = np.arange(len(lines)) - starts_of(counts)[messages]
-        return Rows(messages, indexes, codes, times_s, widths, numbers)
+        return numbered(messages[places], codes, times_s[places], widths, numbers)
 
 
 def _sections(lines: list[bytes]) -> tuple[list[bytes], list[bytes], list[bytes]]:

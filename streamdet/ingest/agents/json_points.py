@@ -2,14 +2,18 @@
 
 import codecs
 from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import chain, repeat
+from operator import is_
 from typing import Any, ClassVar, TypeVar
 
 import msgspec
 import numpy as np
 
+from streamdet.core.records import Ints
 from streamdet.ingest.agents.labels import within_limits
 from streamdet.ingest.agents.parser import Collector, Parser, check_points
-from streamdet.ingest.refusals import MAX_DEPTH, Unusable, too_deep
+from streamdet.ingest.refusals import MAX_DEPTH, MAX_MESSAGE_VALUES, Unusable, too_deep
 
 Item = TypeVar("Item")
 MISFITS = (ValueError, RecursionError)
@@ -21,11 +25,16 @@ _RAW = msgspec.json.Decoder(msgspec.Raw)
 _LABELS = msgspec.json.Decoder(dict[str, str | int | float | bool | None] | None)
 
 
-class _Batch(msgspec.Struct):
-    metrics: list[msgspec.Raw]
+@cache
+def _several_decoder(point: Any) -> msgspec.json.Decoder[Any]:
+    """For an array of such points, or Telegraf's batch."""
+    batch = msgspec.defstruct("Batch", [("metrics", list[point])])
+    return msgspec.json.Decoder(list[point] | batch)
 
 
-_SEVERAL = msgspec.json.Decoder(list[msgspec.Raw] | _Batch)
+def _listed(several: Any) -> list[Any]:
+    points: list[Any] = several if isinstance(several, list) else several.metrics
+    return points
 
 
 class JsonPoints(Parser):
@@ -58,11 +67,28 @@ class JsonPoints(Parser):
                 out.reject(index, why)
                 index += 1
 
-    def decode_all(self, values: list[bytes], blank: Item) -> list[Item]:
-        """With `blank` for each message that is not one plain point."""
+    def decode_all(self, values: list[bytes], blank: Item) -> tuple[list[Item], Ints]:
+        """The points, and each one's message. One that is not plain points gives `blank`."""
         if max(map(len, values)) > 2 * MAX_DEPTH:
             values = [b"" if _is_too_deep(value) else value for value in values]
-        return decode_each(self.decoder.decode, values, blank)
+        points = decode_each(self.decoder.decode, values, blank)
+        if not any(map(is_, points, repeat(blank))):
+            return points, np.arange(len(values))
+        groups = [
+            (self._several(value) or [blank]) if point is blank else [point]
+            for point, value in zip(points, values, strict=True)
+        ]
+        return [*chain.from_iterable(groups)], np.repeat(
+            np.arange(len(values)), [*map(len, groups)]
+        )
+
+    def _several(self, value: bytes) -> list[Any]:
+        point: Any = self.decoder.type
+        try:
+            points = _listed(_several_decoder(point).decode(value))
+        except MISFITS:
+            return []
+        return points if len(points) <= MAX_MESSAGE_VALUES else []
 
 
 def decode_each(decode: Callable[[Any], Item], texts: list[Any], blank: Item) -> list[Item]:
@@ -87,10 +113,9 @@ def checked(value: bytes) -> bytes:
 def items(value: bytes) -> list[Any]:
     """The texts in an array, in Telegraf's batch or on the message's lines; else the message."""
     try:
-        several = _SEVERAL.decode(value)
+        texts = _listed(_several_decoder(msgspec.Raw).decode(value))
     except MISFITS:
         return documents(value)
-    texts: list[Any] = several if isinstance(several, list) else several.metrics
     check_points(len(texts))
     return texts
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from streamdet.core.records import Floats, Ints
 from streamdet.ingest.agents.points import Points
+from streamdet.ingest.clock_runs import seconds_in_runs
 from streamdet.ingest.refusals import MAX_MESSAGE_VALUES, Unusable
 from streamdet.ingest.times import TimeReader, epoch_seconds
 
@@ -49,6 +50,12 @@ class Rows:
         columns = (self.messages, self.indexes, self.codes)
         messages, indexes, codes = (column[rows] for column in columns)
         return Rows(messages, indexes, codes, self.times_s[rows], widths, values)
+
+
+def numbered(messages: Ints, codes: Ints, times_s: Floats, widths: Ints, values: Floats) -> Rows:
+    """All points of some messages, in order."""
+    indexes = np.arange(len(messages)) - starts_of(np.bincount(messages))[messages]
+    return Rows(messages, indexes, codes, times_s, widths, values)
 
 
 class Collector:
@@ -97,9 +104,10 @@ def stamp_seconds(stamps: Sequence[Stamp]) -> Floats:
     """NaN where absent or unreadable. An agent gives many points one time, which is read once."""
     distinct = set(stamps)
     counts = [stamp for stamp in distinct if isinstance(stamp, float)]
-    seconds: dict[Stamp, float] = {
-        text: _text_seconds(text) for text in distinct if isinstance(text, str)
-    }
+    texts = sorted(stamp for stamp in distinct if isinstance(stamp, str))
+    seconds: dict[Stamp, float] = {}
+    if texts:
+        seconds.update(zip(texts, seconds_in_runs(texts, _text_seconds).tolist(), strict=True))
     if counts:
         with np.errstate(over="ignore"):
             seconds.update(zip(counts, epoch_seconds(np.array(counts)).tolist(), strict=True))

@@ -1,6 +1,7 @@
 """prometheus-kafka-adapter's JSON: one sample, with its value as text."""
 
 import math
+import sys
 from typing import Any
 
 import msgspec
@@ -8,7 +9,15 @@ import numpy as np
 
 from streamdet.ingest.agents.json_points import MISFITS, NULL, JsonPoints, decode_each, parse_labels
 from streamdet.ingest.agents.labels import sample_code
-from streamdet.ingest.agents.parser import BUCKET, STALE, UNSEEN, Collector, Rows, stamp_seconds
+from streamdet.ingest.agents.parser import (
+    BUCKET,
+    STALE,
+    UNSEEN,
+    Collector,
+    Rows,
+    numbered,
+    stamp_seconds,
+)
 from streamdet.ingest.agents.points import Register
 from streamdet.ingest.agents.spellings import Spellings
 from streamdet.ingest.refusals import Unusable
@@ -51,7 +60,8 @@ class PrometheusParser(JsonPoints):
             value = float(point.value)
         except ValueError:
             raise Unusable("value", "The sample's value is not a number.") from None
-        name, labels = spelling = point.name, bytes(point.labels)
+        # Series share one object for a name, which a look-up then finds in the processor's cache.
+        name, labels = spelling = sys.intern(point.name), bytes(point.labels)
         code = self._codes.get(spelling)
         if code is None and math.isnan(value):  # A series that has ended is not worth a number.
             code = sample_code(lambda *_: STALE, name, parse_labels(labels))
@@ -63,7 +73,7 @@ class PrometheusParser(JsonPoints):
         return 1
 
     def read_known(self, values: list[bytes]) -> Rows:
-        samples = self.decode_all(values, _BLANK)
+        samples, messages = self.decode_all(values, _BLANK)
         count = len(samples)
         codes = self._codes.codes([(s.name, bytes(s.labels)) for s in samples], count)
         parsed: list[float | None] = decode_each(float, [s.value for s in samples], None)
@@ -74,5 +84,4 @@ class PrometheusParser(JsonPoints):
             elif codes[row] not in (UNSEEN, BUCKET):
                 codes[row] = STALE
         times_s = stamp_seconds([s.timestamp for s in samples])
-        zeros = np.zeros(count, np.int64)
-        return Rows(np.arange(count), zeros, codes, times_s, zeros + 1, numbers)
+        return numbered(messages, codes, times_s, np.ones(count, np.int64), numbers)

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from itertools import compress, count
+from itertools import chain, compress, count
 from typing import Generic, TypeVar
 
 import msgspec
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from streamdet.config.input import MAX_FIELDS
 from streamdet.core.records import Floats, Ints, MetricType
 from streamdet.ingest.agents.labels import check_name, sample_code
-from streamdet.ingest.agents.parser import BUCKET, NO_NUMBER, Collector, Stamp
+from streamdet.ingest.agents.parser import BUCKET, NO_NUMBER, UNSEEN, Collector, Stamp
 from streamdet.ingest.agents.points import Register
 from streamdet.ingest.agents.spellings import Spellings
 from streamdet.ingest.refusals import Unusable
@@ -71,8 +71,9 @@ class TelegrafSeries(Generic[Head]):
 
     def find(
         self, heads: Sequence[Head], widths: Ints, names: list[str], values: Floats
-    ) -> tuple[Ints, Ints, Floats]:
-        """The codes, widths and sorted values of many points, whose fields are given end to end.
+    ) -> tuple[Ints, Ints, Ints, Floats]:
+        """The heads' places, codes, widths and sorted values of many points, whose fields are given
+        end to end. A place comes once for each field if those are samples of their own.
 
         NaN marks a field that is not a number. Telegraf writes fields in the order of a Go map,
         which has too many permutations to remember, so they are sorted before the look-up.
@@ -90,8 +91,19 @@ class TelegrafSeries(Generic[Head]):
             one: _spelled([distinct[rank] for rank in memoryview(one).cast("i")])
             for one in set(sets)
         }
-        spellings = zip(heads, map(spelled.__getitem__, sets), strict=True)
-        return self._whole.codes(spellings, len(heads)), widths, values[order]
+        fields = list(map(spelled.__getitem__, sets))
+        places = np.arange(len(heads))
+        codes = self._whole.codes(zip(heads, fields, strict=True), len(heads))
+        if self._split:
+            unseen = np.flatnonzero(codes == UNSEEN).tolist()
+            split = {
+                at: found for at in unseen if (found := self._split.get((heads[at], fields[at])))
+            }
+            is_split = np.isin(places, list(split))
+            places = np.repeat(places, np.where(is_split, widths, 1))
+            codes, widths = codes[places], np.where(is_split, 1, widths)[places]
+            codes[is_split[places]] = list(chain.from_iterable(split.values()))
+        return places, codes, widths, values[order]
 
     def _learn(
         self, spelling: tuple[Head, bytes], head_bytes: int, names: list[str]

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from streamdet.ingest.agents.json_points import NULL, JsonPoints, parse_labels
-from streamdet.ingest.agents.parser import Collector, Rows, stamp_seconds
+from streamdet.ingest.agents.parser import Collector, Rows, numbered, stamp_seconds
 from streamdet.ingest.agents.points import Register
 from streamdet.ingest.agents.telegraf import TelegrafSeries
 
@@ -54,20 +54,20 @@ class TelegrafJsonParser(JsonPoints):
         return self._series.add(head, len(name) + len(tags), numbers, point.timestamp, index, out)
 
     def read_known(self, values: list[bytes]) -> Rows:
-        points = self.decode_all(values, _BLANK)
+        points, messages = self.decode_all(values, _BLANK)
         count = len(points)
         fields = [point.fields for point in points]
         cells: list[Any] = list(chain.from_iterable(map(dict.values, fields)))
         if not set(map(type, cells)) <= _NUMBERS:
             cells = [cell if type(cell) in _NUMBERS else np.nan for cell in cells]
-        codes, widths, numbers = self._series.find(
+        places, codes, widths, numbers = self._series.find(
             [(point.name, bytes(point.tags)) for point in points],
             np.fromiter(map(len, fields), np.int64, count),
             list(chain.from_iterable(fields)),
             np.fromiter(cells, np.float64, len(cells)),
         )
         times_s = stamp_seconds([point.timestamp for point in points])
-        return Rows(np.arange(count), np.zeros(count, np.int64), codes, times_s, widths, numbers)
+        return numbered(messages[places], codes, times_s[places], widths, numbers)
 
 
 def _parse_head(head: tuple[str, bytes]) -> tuple[str, dict[str, str]]:
