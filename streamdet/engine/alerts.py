@@ -1,7 +1,7 @@
 """Puts the kernels' findings into the user's names and units."""
 
+from collections.abc import Sequence
 from itertools import repeat
-from typing import Literal
 
 import numpy as np
 
@@ -22,6 +22,7 @@ Source = dict[str, str | int]
 INTERVAL = "@interval"
 """Stands for the time between an entity's records, where a field's name would."""
 _CODES = ("field", "signal", "season", "detail", "index", "is_rate")
+_OWN_WORDS = {RARE, NOVEL, DISTORTION, PACE_RUN, COMPONENT, WITHIN}
 
 
 class Narrator:
@@ -66,83 +67,99 @@ class Narrator:
         return name, f"the rate of {subject}" if is_rate else subject
 
     def alerts(self, batch: Batch, rows: Ints, scores: Floats, findings: Table) -> list[Alert]:
-        reasons = findings["reasons"][:, : int(findings["count"].max())]
-        values = reasons["value"]
-        with np.errstate(all="ignore"):
-            numbers = np.stack([reasons[n] for n in ("recent", "expected", "low", "high")], -1)
-            change, band = np.abs(values - reasons["expected"]), reasons["high"] - reasons["low"]
-            shown = round_to_show(numbers, change[..., None], band[..., None])
+        picked = rows.tolist()
+        keys = [None] * len(rows) if batch.keys is None else [batch.keys[row] for row in picked]
+        series = [None] * len(rows) if self._measurement is None else [*map(self.series_of, keys)]
         times_s = np.full(len(rows), np.nan) if batch.times_s is None else batch.times_s[rows]
-        columns = zip(
-            rows.tolist(),
-            sources(batch, rows, self.origin),
+        whys, sentences = self._explain(batch, picked, series, times_s, findings)
+        ids, places = zip(*sources(batch, rows, self.origin), strict=True)
+        views = round_up(findings["scores"][:, self._score_columns]).tolist()
+        columns = (
+            ids,
             iso_times(times_s),
+            keys,
             round_up(scores).tolist(),
-            round_up(findings["scores"][:, self._score_columns]).tolist(),
-            findings["borrowed"].tolist(),
-            local_times(times_s, self._zone).tolist(),
-            findings["count"].tolist(),
-            np.stack([reasons[n] for n in _CODES], -1).tolist(),
-            values.tolist(),
-            shown.tolist(),
-            np.round(reasons["share"], 3).tolist(),
-            strict=True,
+            map(dict, map(zip, repeat(self._score_names), views)),
+            sentences,
+            whys,
+            places,
+            ["shared" if borrowed else "own" for borrowed in findings["borrowed"].tolist()],
+            repeat(None),
+            series,
         )
-        alerts = []
-        for row, (name, source), time, score, views, borrowed, *details in columns:
-            key = batch.keys[row] if batch.keys is not None else None
-            why, summary = self._explain(batch, row, series := self.series_of(key), *details)
-            named = dict(zip(self._score_names, views, strict=True))
-            model: Literal["own", "shared"] = "shared" if borrowed else "own"
-            alerts.append(
-                Alert(name, time, key, score, named, summary, why, source, model, series=series)
-            )
-        return alerts
+        return list(map(Alert, *columns))
 
     def _explain(
         self,
         batch: Batch,
+        rows: list[int],
+        series: Sequence[Series | None],
+        times_s: Floats,
+        findings: Table,
+    ) -> tuple[list[list[Reason]], list[str]]:
+        """Each finding's reasons, and its summary: the first reason, and a close second."""
+        ranked = findings["reasons"]
+        owners, ranks = (np.arange(ranked.shape[1]) < findings["count"][:, None]).nonzero()
+        reasons = ranked[owners, ranks]
+        values, shares = reasons["value"], np.round(reasons["share"], 3)
+        with np.errstate(all="ignore"):
+            numbers = np.array([reasons[n] for n in ("recent", "expected", "low", "high")])
+            shown = round_to_show(numbers, np.abs(values - numbers[1]), numbers[3] - numbers[2])
+        is_untold = (ranks > 1) | ((ranks == 1) & (shares <= shares[np.arange(len(ranks)) - 1] / 2))
+        columns = zip(
+            owners.tolist(),
+            is_untold.tolist(),
+            zip(*(reasons[name].tolist() for name in _CODES), strict=True),
+            values.tolist(),
+            zip(*shown.tolist(), strict=True),
+            shares.tolist(),
+            strict=True,
+        )
+        locals_s = local_times(times_s, self._zone).tolist()
+        whys: list[list[Reason]] = [[] for _ in rows]
+        sentences = [""] * len(rows)
+        for at, untold, codes, value, told, share in columns:
+            field, signal, season, _, _, is_rate = codes
+            name, subject = self.naming(field, series[at], is_rate)
+            whys[at].append(reason := Reason(name, value, told[1], [told[2], told[3]], share))
+            if signal in _OWN_WORDS:
+                clause = self._reword(reason, subject, codes, told, batch, rows[at], locals_s[at])
+            elif not untold:
+                clause = summaries.clause(subject, signal, told, season, locals_s[at])
+            if not untold:
+                sentences[at] = f"{sentences[at]}; {clause}" if sentences[at] else clause
+        return whys, sentences
+
+    def _reword(
+        self,
+        reason: Reason,
+        subject: str,
+        codes: Sequence[int],
+        numbers: Sequence[float],
+        batch: Batch,
         row: int,
-        series: Series | None,
         local_s: float,
-        count: int,
-        codes: list[list[int]],
-        values: list[float],
-        shown: list[list[float]],
-        shares: list[float],
-    ) -> tuple[list[Reason], str]:
-        why, clauses = [], []
-        for rank in range(count):
-            field, signal, season, detail, index, is_rate = codes[rank]
-            (name, subject), numbers = self.naming(field, series, bool(is_rate)), shown[rank]
-            reason = Reason(name, values[rank], numbers[1], numbers[2:], shares[rank])
-            why.append(reason)
-            if signal in (RARE, NOVEL):
-                reason.value = batch.categories[field - self._first_category][row] or ""
-                reason.expected = reason.usual = None
-            elif signal == COMPONENT:
-                reason.field = subject = str(self._components[detail])
-            elif signal == DISTORTION:
-                reason.value = numbers[0]
-                nearest, reason.nearest = (
-                    self._typical(batch, row, detail, index) if detail >= 0 else (None, None)
-                )
-            elif signal == PACE_RUN:
-                reason.value, reason.usual = numbers[0], None
-            if rank > 1 or (rank == 1 and shares[1] <= shares[0] / 2):
-                continue
-            if signal in (RARE, NOVEL):
-                clauses.append(summaries.category(subject, str(reason.value), signal == NOVEL))
-            elif signal == DISTORTION:
-                clauses.append(summaries.distortion(subject, numbers, nearest))
-            elif signal == PACE_RUN:
-                clauses.append(summaries.run(detail, values[rank], numbers[1]))
-            else:
-                clauses.append(summaries.clause(subject, signal, numbers, season, local_s))
-            if signal == WITHIN:
-                category = self._names[self._first_category + detail]
-                clauses[-1] += f" where {category} is {batch.categories[detail][row]!r}"
-        return why, "; ".join(clauses)
+    ) -> str:
+        """Amends a reason that is not just a plain field's number, and gives its clause."""
+        field, signal, season, detail, index, _ = codes
+        if signal in (RARE, NOVEL):
+            reason.value = batch.categories[field - self._first_category][row] or ""
+            reason.expected = reason.usual = None
+            return summaries.category(subject, reason.value, signal == NOVEL)
+        if signal == DISTORTION:
+            reason.value, nearest = numbers[0], None
+            if detail >= 0:
+                nearest, reason.nearest = self._typical(batch, row, detail, index)
+            return summaries.distortion(subject, numbers, nearest)
+        if signal == PACE_RUN:
+            gap_s, reason.value, reason.usual = float(reason.value), numbers[0], None
+            return summaries.run(detail, gap_s, numbers[1])
+        if signal == COMPONENT:
+            reason.field = str(self._components[detail])
+            return summaries.clause(reason.field, signal, numbers, season, local_s)
+        category, value = self._names[self._first_category + detail], batch.categories[detail][row]
+        clause = summaries.clause(subject, signal, numbers, season, local_s)
+        return f"{clause} where {category} is {value!r}"
 
     def _typical(self, batch: Batch, row: int, position: int, stored: int) -> tuple[str, Source]:
         """A record that a codebook remembers. It may date from before the job regrouped."""

@@ -1,5 +1,6 @@
 """An outlier as an example, which is published beside its alert so that it can be taught."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
@@ -23,7 +24,9 @@ def finite_rows(rows: Floats) -> list[list[float]]:
 
 
 def numbers_of(shape: Shape, row: Sequence[float]) -> dict[str, float]:
-    return {name: value for name, value in zip(shape.plain, row, strict=False) if value == value}
+    """`row` is one of `finite_rows`. Missing values are left out."""
+    pairs = zip(shape.plain, row)  # noqa: B905 (a keyword makes the call take twice as long)
+    return {name: n for name, n in pairs if n == n} if math.isnan(sum(row)) else dict(pairs)
 
 
 def vectors_of(shape: Shape, components: Floats) -> dict[str, bytes]:
@@ -58,17 +61,17 @@ def packed_example(
     components: Floats,
 ) -> bytes:
     """Empty if it is too large, or if only the time between records was odd."""
-    example = Example(measurement, alert.key)
-    first_vector = shape.lengths["fields"] + shape.lengths["categories"]
-    for place, reason in zip(places, alert.why, strict=False):
-        if place < len(shape.plain):
-            example.named.append(shape.plain[place])
-        elif place < first_vector:
+    example, plain, lengths = Example(measurement, alert.key), shape.plain, shape.lengths
+    for rank, reason in enumerate(alert.why):
+        if (place := places[rank]) < len(plain):
+            example.named.append(plain[place])
+        elif place < (first_vector := lengths["fields"] + lengths["categories"]):
             example.categories[reason.field] = str(reason.value)
-        elif place < shape.lengths["reasons"]:
+        elif place < lengths["reasons"]:
             prefix = [*shape.components][place - first_vector]
             example.vectors[prefix] = vectors_of(shape, components)[prefix]
-    example.numbers = numbers_of(shape, row) if example.named else {}
+    if example.named:
+        example.numbers = numbers_of(shape, row)
     packed = msgspec.msgpack.encode(example)
     is_empty = not (example.numbers or example.categories or example.vectors)
     return b"" if is_empty or len(packed) > _MOST_BYTES else packed

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,21 +13,27 @@ _DAYS_FROM_1970 = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesda
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
+@lru_cache(maxsize=4096)
+def _text(number: float) -> str:
+    """Rounded numbers recur, and formatting one takes far longer than finding it."""
+    return f"{number + 0.0:,.15g}"
+
+
 def clause(subject: str, signal: int, numbers: Sequence[float], season: int, local_s: float) -> str:
     """`numbers` are the value, what was expected, and the band's ends."""
     value, expected, low, high = numbers
-    band = f"{low:,.15g} to {high:,.15g}" if low < high else f"{low:,.15g}"
+    band = f"{_text(low)} to {_text(high)}" if low < high else _text(low)
     if signal == JUMP:
-        return f"{subject} jumped to {value:,.15g}, where {band} was expected"
+        return f"{subject} jumped to {_text(value)}, where {band} was expected"
     when = _when(season, local_s)
     if signal == SHIFT:
-        return f"{subject} has averaged {value:,.15g} lately, usually {expected:,.15g}{when}"
+        return f"{subject} has averaged {_text(value)} lately, usually {_text(expected)}{when}"
     if signal in (SPREAD, CALMER):
         return (
             f"{subject} varies {'more' if signal == SPREAD else 'less'} than its usual {band}{when}"
         )
-    usual = f"about {expected:,.15g}" if low <= value <= high else band
-    return f"{subject} is {value:,.15g}, usually {usual}{when}"
+    usual = f"about {_text(expected)}" if low <= value <= high else band
+    return f"{subject} is {_text(value)}, usually {usual}{when}"
 
 
 def _when(season: int, local_s: float) -> str:
@@ -46,8 +53,8 @@ def category(subject: str, value: str, is_novel: bool) -> str:
 def distortion(subject: str, numbers: Sequence[float], nearest: str | None) -> str:
     like = f"; the nearest usual ones are like {nearest}" if nearest else ""
     return (
-        f"{subject} is unlike the usual ones, at a distance of {numbers[0]:,.15g} "
-        f"where {numbers[2]:,.15g} to {numbers[3]:,.15g} is usual{like}"
+        f"{subject} is unlike the usual ones, at a distance of {_text(numbers[0])} "
+        f"where {_text(numbers[2])} to {_text(numbers[3])} is usual{like}"
     )
 
 

@@ -163,8 +163,9 @@ class Publisher:
                     key = self._key(topic, getattr(message, "key", None), value)
                     yield topic, partition, key, value, headers
             if count := self._topics.partitions.get(EXAMPLES):
+                topic, partition = self._topics[EXAMPLES], one.origin.partition % count
                 for name, example in pending.examples.items():
-                    yield self._topics[EXAMPLES], one.origin.partition % count, name, example, None
+                    yield topic, partition, name, example, None
             if pending.score_messages:
                 topic = self._topics[SCORES]
                 partition = one.origin.partition % self._topics.partitions[SCORES]
@@ -189,7 +190,10 @@ class Publisher:
         for topic, partition, key, value, headers in records:
             while True:
                 try:
-                    producer.produce(topic, value, key, partition, headers=headers)
+                    if headers:
+                        producer.produce(topic, value, key, partition, headers=headers)
+                    else:  # The client takes much longer over a call with a keyword.
+                        producer.produce(topic, value, key, partition)
                     break
                 except BufferError:
                     producer.poll(0.01)
