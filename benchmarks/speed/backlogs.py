@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 
 from benchmarks.speed import messages
 from benchmarks.speed.bench import Bench, Feed
@@ -37,6 +37,10 @@ def backlogs(bench: Bench) -> Iterator[Result]:
     for name in ("check", "backtest"):
         command = [STREAMDET, name, "-b", bench.broker.address, "-t", topic]
         yield _peak(f"900 KB messages of padding, {name}", command)
+
+    padded = (one + padding for one in messages.clean(bench.scaled(1500)))
+    topic = compressed(chain(messages.clean(50_000), padded), 1)
+    yield _peak("Ordinary messages and then padded ones", worker(topic))
 
 
 def _ordinary() -> list[bytes]:

@@ -31,6 +31,7 @@ def test_fetches_are_small_only_for_what_compresses_well():
 def test_a_reader_that_changes_its_fetch_size_gives_each_message_once(broker, monkeypatch):
     job, sizes = Job(broker, 2), []
     sent = [one.encode() for one in readings(8000)] + [b" " * 500_000] * 150
+    sent += sent[:20]  # An end like the start, or the fetches would never grow.
     producer = Producer(job.client | {"compression.type": "zstd", "enable.idempotence": True})
     for partition, values in enumerate([sent, sent[:8000]]):
         for value in values:

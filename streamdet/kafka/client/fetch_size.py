@@ -29,7 +29,7 @@ class FetchSize:
         self.bytes = SMALLEST_BYTES
         self._until_look_bytes = _FIRST_LOOK_BYTES
 
-    def note(self, batch: list[Message], message_bytes: int) -> None:
+    def note(self, batch: list[Message], message_bytes: int, *, may_grow: bool) -> None:
         self._until_look_bytes -= len(batch) * (message_bytes + _QUEUED_BYTES)
         if self._until_look_bytes > 0:
             return
@@ -40,8 +40,16 @@ class FetchSize:
             return
         fitting = fitting_bytes(values)
         is_far = not self.bytes / _LEAST_CHANGE < fitting < self.bytes * _LEAST_CHANGE
-        if is_far or fitting == SMALLEST_BYTES:
+        if (is_far or fitting == SMALLEST_BYTES) and (may_grow or fitting < self.bytes):
             self.bytes = fitting
+
+    def heed(self, message: Message) -> bool:
+        """Makes room for a message that is yet to come. False if it fitted anyway."""
+        fitting = fitting_bytes([message.value() or b""])
+        if fitting * _LEAST_CHANGE > self.bytes:
+            return False
+        self.bytes = fitting
+        return True
 
 
 def fitting_bytes(values: list[bytes]) -> int:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from streamdet.kafka.client.backlog_ends import last_messages
 from streamdet.kafka.client.clients import Cluster, is_denied
 from streamdet.kafka.client.columns import by_partition, offset_of
-from streamdet.kafka.client.fetch_size import FetchSize
+from streamdet.kafka.client.fetch_size import SMALLEST_BYTES, FetchSize
 from streamdet.kafka.client.hangs import close_within
 
 log = logging.getLogger(__name__)
@@ -40,8 +41,11 @@ class Reader:
         self._fetch_wait_ms = fetch_wait_ms
         self._fetch_size = FetchSize() if cluster.leaves_fetch_size(topic) else None
         self._consumer = self._new_consumer()
+        self._fetch_bytes = SMALLEST_BYTES
         self._reading: dict[int, int] = {}
         """Each partition's next offset."""
+        self._bulky: dict[int, int] = {}
+        """The offsets of messages for whose sake the fetches stay small."""
         self._is_idle = False
         self._batch_size = 1
         self.is_behind = False
@@ -78,7 +82,10 @@ class Reader:
 
     def read(self, *, may_idle: bool = True) -> list[Fetched]:
         if self._fetch_size and self._fetch_size.bytes != self._fetch_bytes:
+            if self._fetch_size.bytes > self._fetch_bytes:
+                self._look_ahead(self._fetch_size)
             self._renew_consumer()
+            self._fetch_bytes = self._fetch_size.bytes
         # consume() waits for a full batch or the whole timeout, so an idle reader asks for one.
         is_idle = self._is_idle and may_idle
         size, wait_s = (1, _IDLE_WAIT_S) if is_idle else (self._batch_size, _BUSY_WAIT_S)
@@ -90,7 +97,8 @@ class Reader:
             message_bytes = max(len(batch[0]), len(batch[-1]), 1)
             self._batch_size = min(_BATCH_MESSAGES, 1 + _BATCH_BYTES // message_bytes)
             if self._fetch_size:
-                self._fetch_size.note(batch, message_bytes)
+                is_clear = all(self._reading.get(p, at) >= at for p, at in self._bulky.items())
+                self._fetch_size.note(batch, message_bytes, may_grow=is_clear)
         fetched = [Fetched(*group) for group in by_partition(batch).items()]
         if any(map(Message.error, batch)):
             for one in fetched:
@@ -109,10 +117,18 @@ class Reader:
     def _new_consumer(self) -> Consumer:
         fixed: dict[str, int] = {"enable.partition.eof": True}
         if self._fetch_size:
-            self._fetch_bytes = size = self._fetch_size.bytes
+            size = self._fetch_size.bytes
             # The client refuses a fetch smaller than the second, which limits only what it sends.
             fixed |= {"fetch.max.bytes": size, "message.max.bytes": size}
         return self._cluster.consumer(fixed, defaults={"fetch.wait.max.ms": self._fetch_wait_ms})
+
+    def _look_ahead(self, fetch_size: FetchSize) -> None:
+        """Uses up the consumer, whose fetches are still small."""
+        self._fetch_bytes = 0  # Should the renewal fail, the next read must try it again.
+        with suppress(KafkaException):
+            for message in last_messages(self._consumer, self.topic, self._reading):
+                if fetch_size.heed(message):
+                    self._bulky[message.partition() or 0] = offset_of(message)
 
     def _renew_consumer(self) -> None:
         """Goes on after the last message that was handed out. A client's settings are fixed."""
