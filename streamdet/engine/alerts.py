@@ -145,7 +145,7 @@ class Narrator:
         if signal in (RARE, NOVEL):
             reason.value = batch.categories[field - self._first_category][row] or ""
             reason.expected = reason.usual = None
-            return summaries.category(subject, reason.value, signal == NOVEL)
+            return summaries.category(subject, str(reason.value), signal == NOVEL)
         if signal == DISTORTION:
             reason.value, nearest = numbers[0], None
             if detail >= 0:
