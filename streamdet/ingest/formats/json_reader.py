@@ -19,6 +19,8 @@ _DELETED = DELETED.encode()
 """The looser type would pass over this member, and take a deletion for a reading."""
 _SLICE_BYTES = 2**18
 """The objects parsed from this much text stay in the processor's cache until they are packed."""
+_SEARCHED_BYTES = 2**22
+"""The search for deep nesting takes three copies of its text."""
 
 
 class JsonReader(Reader):
@@ -86,8 +88,10 @@ def _within_limits(messages: Messages) -> list[bytes]:
     if longest > MAX_MESSAGE_BYTES:
         values = [value if len(value) <= MAX_MESSAGE_BYTES else b"" for value in values]
     if longest > 2 * MAX_DEPTH:
-        for place in _maybe_too_deep(values):
-            values[place] = b""
+        step = 1 + _SEARCHED_BYTES // longest
+        for start in range(0, len(values), step):
+            for place in _maybe_too_deep(values[start : start + step]):
+                values[start + place] = b""
     return values
 
 
