@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterator
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 
 from benchmarks.speed import messages
 from benchmarks.speed.bench import Bench, Feed
-from benchmarks.speed.processes import STREAMDET, Command, peak_bytes
+from benchmarks.speed.processes import STREAMDET, Command, watched
 from benchmarks.speed.results import Result
 
 _MOST_MB = 600
@@ -38,6 +38,10 @@ def backlogs(bench: Bench) -> Iterator[Result]:
         command = [STREAMDET, name, "-b", bench.broker.address, "-t", topic]
         yield _peak(f"900 KB messages of padding, {name}", command)
 
+    padded = (one + padding for one in messages.clean(bench.scaled(1500)))
+    topic = compressed(chain(messages.clean(50_000), padded), 1)
+    yield _peak("Ordinary messages and then padded ones", worker(topic))
+
 
 def _ordinary() -> list[bytes]:
     """Few digits and some constant text, as most JSON has."""
@@ -50,5 +54,5 @@ def _ordinary() -> list[bytes]:
 
 
 def _peak(work: str, command: Command) -> Result:
-    peak_mb = peak_bytes(command) / 1e6
+    peak_mb = watched(command).peak_bytes / 1e6
     return Result(f"{work} / {_MOST_MB} MB", peak_mb / _MOST_MB, f"{peak_mb:,.0f} MB", most=1)
