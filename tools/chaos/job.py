@@ -33,7 +33,8 @@ def job_settings(address, kind, arguments):
     }
     if kind != "plain":  # The plain job finds its fields and its time by itself.
         settings["input"] |= {"key": "device", "fields": FIELDS, "time": "ts"}
-        settings["state"]["max_memory"] = f"{PARTITIONS * 512}KiB"
+        # One-off devices fill all partitions at about the same time, so none lends its memory.
+        settings["state"]["max_memory"] = f"{PARTITIONS * 320}KiB"
     settings["output"]["scores"] = kind == "regrouped"
     if arguments.without == "transactions":
         settings["worker"] = {"guarantee": "at_least_once"}
