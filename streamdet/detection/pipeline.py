@@ -97,7 +97,7 @@ def step(
     verdict = score if role == OWN else min(score, 2.0) if score > 1 else 0.0
     alone = plan.hold or not (has_sequence and model.warm_fields)
     burst = episodes.burst_strength(model, plan, work, verdict, alone)
-    change = episodes.follow(model, plan, max(strength, burst))
+    change = episodes.follow(model, plan, strength, burst)
     if score > 1 and work.is_grouped:  # a fault that is seen so often must not outrank a new one
         score = min(score, 1 + math.log(score) / tuning.GROUP_DISCOUNT)
     if score > 1 or change == OPENED:

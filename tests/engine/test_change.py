@@ -155,3 +155,19 @@ def test_timestamps_that_never_move_count_as_none():
     rows[5_000:] += 10
     stuck, untimed = Detector().process(rows, np.full(12_000, START_S)), Detector().process(rows)
     np.testing.assert_array_equal(stuck.score, untimed.score)
+
+
+@pytest.mark.parametrize("sigmas", [5, 15])
+def test_a_gross_shift_is_adopted_no_sooner_than_a_mild_one(sigmas):
+    rows = np.random.default_rng(0).normal(size=(6_000, 3))
+    rows[5_000:, 0] += sigmas
+    _, ended = Detector().process(rows, 1.7e9 + 300 * np.arange(6_000)).incidents
+    assert ended.resolution == "adopted"
+    assert ended.source["row"] >= 5_590
+
+
+@pytest.mark.parametrize(("level", "incidents"), [(8e9 + 4096, 0), (7e9, 1)])
+def test_a_large_whole_number_that_has_stood_still_must_move_by_percents(level, incidents):
+    rows = np.full((3_500, 1), 8e9)
+    rows[3_000:] = level
+    assert len(Detector().process(rows, 1.7e9 + 60 * np.arange(3_500)).incidents) == incidents

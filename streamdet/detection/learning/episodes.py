@@ -87,8 +87,9 @@ def _follow_share(share: float, happened: bool) -> float:
 
 
 @inlined
-def follow(model: Episodes, plan: Record, strength: float) -> int:
-    """What a record of this strength does to the episode."""
+def follow(model: Episodes, plan: Record, sequence: float, burst: float) -> int:
+    """What a record of these strengths does to the episode."""
+    strength = max(sequence, burst)
     if not model.in_episode:
         if strength <= 1:
             model.earlier_records = max(model.earlier_records * (1 - 1 / tuning.RETURN_MEMORY), 1.0)
@@ -100,7 +101,8 @@ def follow(model: Episodes, plan: Record, strength: float) -> int:
     if strength > tuning.HOLD:
         model.calm_records, model.calm_since_s = 0, model.elapsed_s
         # An episode that only flags keep going cannot outlast them.
-        has_lasted = _has_lasted(model) or (is_told(model) and model.unseen_share > tuning.IN_BURST)
+        has_only_flags = sequence <= tuning.HOLD and model.unseen_share > tuning.IN_BURST
+        has_lasted = _has_lasted(model) or (is_told(model) and has_only_flags)
         is_held = plan.hold or plan.frozen or model.records < model.held_until
         model.in_episode = is_held or not has_lasted
         return NOTHING if model.in_episode else ADOPTED

@@ -92,7 +92,7 @@ def step_of(model: Repeats, j: int, centre: float) -> float:
     if not model.has_fractions[j]:
         rest = max(model.longest_repeats[j], model.repeats[j]) / max(model.moves[j], 1)
         is_state = rest > tuning.STATE_REPEATS and abs(centre) >= 0.5
-        return min(tuning.CONSTANT_STEP * abs(centre), 1.0) if is_state else 1.0
+        return tuning.CONSTANT_STEP * abs(centre) if is_state else 1.0
     repeats = model.usual_repeats[j] + model.repeats[j] / max(model.moves[j], 1)
     least = min(model.least_moves[j], 1.0)
     return float(
