@@ -1,5 +1,7 @@
 """What happens when something changes under a job."""
 
+import time
+
 import pytest
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
@@ -234,3 +236,10 @@ def test_added_partitions_are_picked_up_from_their_start(broker):
         worker.wait_for_records(2500)
     assert any(alert["source"]["partition"] == 1 for alert in job.output("alerts"))
     assert dict(job.entries("state", partition=1))[MANIFEST_KEY]
+
+
+def test_a_quiet_partition_keeps_its_event_age_across_a_restart(job):
+    """The rule that pages for open incidents goes by it."""
+    job.send(readings(300), timestamp=int(1000 * (time.time() - 5000)))
+    before = job.run()("event_age_seconds")
+    assert 5000 < before == job.run()("event_age_seconds")

@@ -49,6 +49,8 @@ class Manifest(msgspec.Struct, frozen=True):
     committed: int
     """The offset committed with this snapshot; messages before it raise no alert."""
     tally: Tally
+    event_age_s: float | None = None
+    """How old its last record was when it was read."""
     chunks: int = 0
     checksum: int = 0
     handed_over: HandedOver | msgspec.UnsetType = msgspec.UNSET

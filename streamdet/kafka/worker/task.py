@@ -59,7 +59,7 @@ class PartitionTask:
         """Messages before this offset are learned, but their output was published long ago."""
         self.pending = Pending()
         self.has_read = False
-        self.event_age_s: float | None = None
+        self.event_age_s = manifest.event_age_s
         self.unsaved_since_s: float | None = None
         self._unsaved_records = 0
         self.must_snapshot = manifest.number == 0
@@ -204,6 +204,7 @@ class PartitionTask:
             committed=self.live_offset,
             tally=self._tally,
             memory_bytes=self.models.usage.share,
+            event_age_s=self.event_age_s,
         )
         changes = self.models.take_changes() | self.more_parts()
         self.pending.state += self._state.write(changes, self._manifest)
