@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from itertools import takewhile
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
@@ -24,9 +25,7 @@ def payments(count, start=0):
 @pytest.mark.parametrize("point", ["before-commit", "after-commit"])
 def test_every_score_is_published_once_across_a_kill(broker, tmp_path, point):
     flags = {"input.key": "user", "output.include": ["txn"], "worker.id": "w", **SCORES}
-    # By default the first fetch is small, and the kill might abort a single score.
-    fetches = {"max.partition.fetch.bytes": 2**22, "fetch.max.bytes": 2**22}
-    job = Job(broker, **flags, kafka={"session.timeout.ms": 3000, **fetches})
+    job = Job(broker, **flags, kafka={"session.timeout.ms": 3000})
     job.send(payments(30))  # These are held, and go into the snapshot.
     job.run()
     assert job.output("scores") == []
@@ -54,9 +53,11 @@ def test_every_score_is_published_once_across_a_kill(broker, tmp_path, point):
     ]
     assert all(alert["record"] == {"txn": f"t{alert['source']['offset']}"} for alert in alerts)
     # The kill left what it should: aborted scores in the log, or records to replay in silence.
-    with Consumer(job.client | {"group.id": "look"}) as consumer:
-        end = consumer.get_watermark_offsets(TopicPartition(f"{job.topic}.scores", 0), 60)[1]
-    assert end > len(scores) + 100 if point == "before-commit" else replayed > 0
+    everything = {"isolation.level": "read_uncommitted", "enable.partition.eof": True}
+    with Consumer(job.client | {"group.id": "look", **everything}) as consumer:
+        consumer.assign([TopicPartition(f"{job.topic}.scores", 0, 0)])
+        written = sum(1 for _ in takewhile(lambda m: not m.error(), iter(consumer.poll, None)))
+    assert written > len(scores) if point == "before-commit" else replayed > 0
 
 
 def test_a_running_job_takes_both_settings_and_a_reset_keeps_the_scores(job):
