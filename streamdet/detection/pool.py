@@ -19,6 +19,7 @@ from streamdet.detection.runtime import entities
 from streamdet.detection.runtime.arrays import Doubles, Hashes, Integers, Singles, Table
 from streamdet.detection.runtime.entities import SHARED
 from streamdet.detection.runtime.hashing import NO_TEXT, hash_texts
+from streamdet.detection.runtime.jit import unchecked
 from streamdet.detection.runtime.layout import Shape, as_rows, row_dtype
 from streamdet.detection.runtime.prefetch import busy_lines
 from streamdet.detection.visit import Pool
@@ -81,6 +82,7 @@ class ModelPool:
             np.zeros(5, np.int64),
         )
         self._restarter: Restarter | None = None
+        self._walk = walk
         self.admitted: list[Hashes] = []
         """The keys that the last walk met as new."""
         self.allow(self._reserved_bytes)
@@ -121,11 +123,12 @@ class ModelPool:
     ) -> Iterator[tuple[int, Table, Table]]:
         """Yields where each stretch of rows ends, its findings, and its last row's events.
 
-        `names` are those of the batch's keys.
+        `names` are those of the batch's keys. Its arrays must be contiguous, and of their types.
         """
         end, self.admitted = 0, []
         while end < len(batch.values):
-            end = walk(arrays := self.arrays, batch, end)
+            end = self._walk(arrays := self.arrays, batch, end)
+            self._walk = unchecked(walk) if self._walk is walk else self._walk
             findings, newcomers, last_slot, *_ = arrays.counts.tolist()
             if self._has_restarts[0]:
                 self._restart_fields(last_slot)

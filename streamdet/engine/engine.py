@@ -167,18 +167,22 @@ class Engine:
             categories = np.column_stack([hash_texts(column) for column in batch.categories])
         self._require_shapes(batch, len(times_s), len(batch.keys or ()))
 
+        if not self.pool.keyed:
+            keys = _NO_KEYS
+        elif keys is None:
+            keys = key_hashes(batch)
         values, vectors = self._splitter.split(batch)
         columns = Columns(
             values,
             times_s,
             local_times(times_s, self._zone, self._head.season_shift_s),
-            (key_hashes(batch) if keys is None else keys) if self.pool.keyed else _NO_KEYS,
+            np.ascontiguousarray(keys, np.uint64),
             categories,
             *vectors,
             self._sample_rules.of(batch.series)
             if self._sample_rules and batch.series
             else _NO_RULES,
-            muted,
+            np.ascontiguousarray(muted, np.bool_),
             np.full((*values.shape, 4), np.nan) if bands else _NO_BANDS,
             np.empty(count),
         )

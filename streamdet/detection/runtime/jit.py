@@ -78,6 +78,13 @@ def across_fields(function: Function) -> Function:
     return _callee(IndependentLoops, _nrt=False)(function)
 
 
+def unchecked(entry: Function) -> Function:
+    """The kernel without numba's check of its arguments' types, which takes longer than a few
+    records do. The caller answers for their being those of every other call."""
+    compiled = list(getattr(entry, "overloads", {}).values())
+    return cast(Function, compiled[0].entry_point) if len(compiled) == 1 else entry
+
+
 def is_cached(entry: Callable[..., object]) -> bool:
     """Whether this installation has compiled the kernel before."""
     folder = Path(entry.stats.cache_path)  # type: ignore[attr-defined]

@@ -13,7 +13,7 @@ from streamdet.detection.runtime.intrinsics import prefetch
 from streamdet.detection.runtime.jit import inlined
 from streamdet.detection.runtime.layout import Rows, offset_of
 
-_LINE_BYTES, _SCALAR_BYTES = 64, 512
+_LINE_BYTES, _SCALAR_BYTES = 64, 704
 _READ_FOR_EVERY_RECORD = """
     stamps last_values last_move_times_s least_moves has_fractions has_negatives moves repeats
     usual_repeats longest_repeats habitual_repeats visited_slot forecast_slot visit_records

@@ -50,13 +50,15 @@ class Profiles:
 
 @inlined
 def bucket_of(cycle: int, slot: float) -> int:
-    """`slot` counts the cycle's buckets since 1970."""
-    return int(slot % BUCKETS[cycle]) + (BUCKETS[HOURLY] if cycle == DAILY else 0)
+    """`slot` counts the cycle's buckets since 1970. A float's remainder is ten times slower."""
+    if cycle == DAILY:
+        return BUCKETS[HOURLY] + int(slot) % BUCKETS[DAILY]
+    return int(slot) % BUCKETS[HOURLY]
 
 
 @inlined
 def hour_of(slot: float) -> int:
-    return int(slot // BUCKETS_AN_HOUR % WEEK_HOURS)
+    return int(slot) // BUCKETS_AN_HOUR % WEEK_HOURS
 
 
 @inlined
@@ -122,7 +124,7 @@ def forecast(model: Profiles, cycle: int, slot: float) -> None:
                     gap - week_gap(model, hour - 1, j), week_gap(model, hour + 1, j) - gap
                 )
                 rise = rise / BUCKETS_AN_HOUR if has_slope else 0.0
-                gap += rise * (slot % BUCKETS_AN_HOUR - (BUCKETS_AN_HOUR - 1) / 2)
+                gap += rise * (int(slot) % BUCKETS_AN_HOUR - (BUCKETS_AN_HOUR - 1) / 2)
                 expected, slope = model.season_level[WEEKLY, j] + here + gap, slope + rise
             width = clamp(1 + band[b, j] / usual - tuning.BAND_SLACK, 1.0, tuning.WIDEST_BAND)
             width *= noise_at(model, cycle, j, expected - anchor)

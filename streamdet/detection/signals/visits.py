@@ -14,7 +14,7 @@ from streamdet.detection.runtime.arrays import LEARNABLE, Doubles, Singles, clam
 from streamdet.detection.runtime.declarations import stored
 from streamdet.detection.runtime.jit import inlined, routine
 from streamdet.detection.signals import profiles
-from streamdet.detection.signals.profiles import SIGNED, SIZE, TINY, Profiles
+from streamdet.detection.signals.profiles import BUCKETS_AN_HOUR, SIGNED, SIZE, TINY, Profiles
 from streamdet.detection.signals.repeats import Repeats
 from streamdet.detection.work import DAILY, WEEKLY, Work
 
@@ -71,6 +71,7 @@ def _start(model: Visits, cycle: int, j: int, value: float) -> None:
 @routine
 def end_visit(model: Visits, cycle: int, slot: float, next_slot: float, work: Work) -> None:
     b, hour = profiles.bucket_of(cycle, slot), profiles.hour_of(slot)
+    is_new_hour = int(next_slot) // BUCKETS_AN_HOUR != int(slot) // BUCKETS_AN_HOUR
     for j in range(model.profile.shape[1]):
         usual, miss = model.usual_miss[cycle, j], model.visit_miss[cycle, j]
         limit = tuning.VISIT_CLIP * (max(model.band[b, j], usual) if usual > TINY else miss)
@@ -86,7 +87,6 @@ def end_visit(model: Visits, cycle: int, slot: float, next_slot: float, work: Wo
             if cycle == DAILY:
                 model.visit_sum[WEEKLY, j] += mean - model.season_level[WEEKLY, j]
                 model.visit_count[WEEKLY, j] += 1
-        is_new_hour = next_slot // profiles.BUCKETS_AN_HOUR != slot // profiles.BUCKETS_AN_HOUR
         if cycle == DAILY and is_new_hour and model.visit_count[WEEKLY, j]:
             _teach_week(model, hour, j, limit)
 
@@ -128,7 +128,7 @@ def _teach_bucket(
 
     height = model.profile[b, j] - model.profile_total[cycle, j] / known
     error, trials = clamp(error, -limit, limit), model.trials[cycle, j]
-    step = error / min(2 + (trials - 1) // known, tuning.BUCKET_VISITS)
+    step = error / min(2 + np.floor((trials - 1) / known), tuning.BUCKET_VISITS)
     model.profile[b, j] += step
     model.profile_total[cycle, j] += step
     model.season_level[cycle, j] += gain * error
