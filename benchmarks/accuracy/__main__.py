@@ -42,7 +42,7 @@ def print_incidents(detector: str, runs: dict[str, list[Run]]) -> None:
 
 
 def print_recordings(with_peers: bool) -> None:
-    print("Recordings. The defaults are chosen on the even files; the odd ones are held out.")
+    print("Recordings. The defaults are chosen on the even files; the odd ones had a small part.")
     runs = {"streamdet": {name: recordings.our_runs(name) for name in SETS}}
     print_incidents("streamdet", runs["streamdet"])
     if with_peers:

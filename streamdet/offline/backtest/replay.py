@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from streamdet.config.job import Settings
 from streamdet.core.outcomes import Incident, Outcome
 from streamdet.core.records import Fields, Origin
@@ -42,7 +44,7 @@ class Replay:
         self.job = job
         self.partitions: dict[Origin | None, Engines] = {}
         self._shares = [job.settings.state.max_memory // len(job.sizes) for _ in job.sizes]
-        self._firsts: dict[int, int] = {}
+        self._next_offsets: dict[int, int] = {}
         self._read = [0 for _ in job.sizes]
         self._expired: list[Incident] = []
 
@@ -54,8 +56,8 @@ class Replay:
                 engines.on_shortage = partial(self._lend, origin)
             self.partitions[origin] = engines
         if origin and len(positions := records.batch.positions):
-            first = self._firsts.setdefault(number, int(positions[0]))
-            self._read[number] = int(positions[-1]) + 1 - first
+            self._read[number] += 1 + int(np.count_nonzero(np.diff(positions)))
+            self._next_offsets[number] = int(positions[-1]) + 1
         self.partitions[origin].keeps_bands = bands
         outcome = self.partitions[origin].process(records.batch, explain=explain)
         outcome.incidents[:0], self._expired = self._expired, []
@@ -74,7 +76,7 @@ class Replay:
         for number, share in lend(cap, loads, short.partition, loads).items():
             self._shares[number] = share
             if engines := started.get(number):
-                at = self._firsts[number] + self._read[number]
+                at = self._next_offsets[number]
                 place = partial(place_in, Origin(short.topic, number), at, 0.0)
                 self._expired += engines.allot(share, place).incidents
 
