@@ -22,7 +22,7 @@ def restore(bench: Bench) -> Iterator[Result]:
     topics = {count: _learned(bench, count) for count in (FEW, MANY)}
     for work, trial, most in (
         ("A restart", _restart_s, 3),
-        ("A kept partition's pause as a peer leaves", _pause_s, None),
+        ("A kept partition's pause as a peer leaves", _pause_s, 1),
     ):
         found = bench.medians({n: partial(trial, bench, topic, n) for n, topic in topics.items()})
         yield Result(

@@ -34,7 +34,9 @@ class Sizes(NamedTuple):
         return self.model + self.young
 
     def taken(self, models: int, young: int) -> int:
-        return models * self.model + max(models, young) * self.young
+        """In whole slots."""
+        surplus_bytes = max(young - models, 0) * self.young
+        return (models - surplus_bytes // -self.slot) * self.slot
 
 
 class Arena(NamedTuple):

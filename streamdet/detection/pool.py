@@ -98,13 +98,9 @@ class ModelPool:
         """The young entities' rows. That of slot 1 is the first."""
         return self._young[::-1][: self.arrays.young.directory.ledger["used"][0] - 1]
 
-    @property
-    def taken_bytes(self) -> int:
-        """A keyed pool is always allowed one entity."""
-        return self.bytes_at(self.sizes)
-
     def bytes_at(self, sizes: Sizes) -> int:
-        return sizes.taken(max(self.used, 1 + self.keyed), len(self.young))
+        """A keyed pool is always allowed one entity."""
+        return max(sizes.taken(self.used, len(self.young)), (1 + self.keyed) * sizes.slot)
 
     @property
     def used(self) -> int:

@@ -108,6 +108,7 @@ class Engine:
         shape = reshaped(head.shape, settings, fields or head.shape.fields, measurement)
         engine._build(head, shape, settings, origin, measurement)
         engine._state.load(head, parts)
+        head.held_bytes -= head.held_bytes % engine.pool.sizes.slot  # if its models have changed
         if head.detector.get("alert_rate") != settings.detector.alert_rate:
             engine.pool.refresh(thresholds=True)
             engine._state.mark_all_changed()
@@ -240,6 +241,13 @@ class Engine:
             raise UsageError(f"The records have {width} fields, not {len(self.fields.numeric)}.")
         if (times and times != count) or (keys and keys != count):
             raise UsageError(f"Give a time and a key for each of the {count} records, or none.")
+
+    @property
+    def held_bytes(self) -> int:
+        return max(self._head.held_bytes, self.pool.bytes_at(self.pool.sizes))
+
+    def hold(self, memory_bytes: int) -> None:
+        self._head.held_bytes = memory_bytes
 
     def census(self) -> Census:
         return self.pool.census()

@@ -35,6 +35,8 @@ def end_incident(
 def shrink(engine: Engine, memory_bytes: int, at: Place, outcome: Outcome) -> None:
     """Evicts the entities that do not fit, and frees their memory. Their incidents expire."""
     pool = engine.pool
+    memory_bytes = max(memory_bytes // pool.sizes.slot, 2) * pool.sizes.slot
+    engine.hold(memory_bytes)
     slots = pool.surplus(memory_bytes)
     for kind, flag in ((OUTLIERS, "in_episode"), (STUCK, "is_stuck"), *_SILENCES):
         for slot in slots[pool.models[flag][slots] > 0].tolist():

@@ -87,7 +87,7 @@ class Oversight:
 
     def allot(self, memory_bytes: int, at: int, now_s: float) -> Outcome:
         """Gives the partition another share of memory."""
-        if memory_bytes < self._engines.taken_bytes:
+        if memory_bytes < self._engines.budget.held_bytes:
             self._watches = {}  # They go by slots, which evictions renumber.
         return self._engines.allot(memory_bytes, partial(self._place, at, now_s))
 

@@ -93,8 +93,8 @@ class Partition:
 
     @property
     def usage(self) -> Usage:
-        engines = self._engines
-        return Usage(engines.memory_bytes, engines.taken_bytes, engines.is_churning)
+        budget = self._engines.budget
+        return Usage(budget.share_bytes, budget.held_bytes, self._engines.is_churning)
 
     def call_on_shortage(self, callback: Callable[[int], None]) -> None:
         self._engines.on_shortage = callback

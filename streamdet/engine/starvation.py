@@ -10,12 +10,13 @@ from streamdet.detection.runtime.arrays import Hashes
 
 _FOLLOWED_KEYS = 1024
 _RETURNS = 3
-_LATELY_S, _MEMORY_S = 600.0, 3600.0
+_COUNT_S, _LATELY_S, _MEMORY_S = 2.0, 600.0, 3600.0
 
 
 class Starvation:
     def __init__(self) -> None:
-        self._halvings = 0
+        self._halvings = self._count = 0
+        self._counted_s = -_COUNT_S
         self._starts: dict[int, tuple[int, float]] = {}
         """By hash: how often the key has had to start afresh, and when it last did."""
 
@@ -29,14 +30,20 @@ class Starvation:
 
     def count(self, now_s: float) -> int:
         """An estimate, once many keys have been evicted."""
+        if now_s - self._counted_s >= _COUNT_S:
+            self._count, self._counted_s = self._count_anew(now_s), now_s
+        return self._count
+
+    def _count_anew(self, now_s: float) -> int:
         self._starts = {k: v for k, v in self._starts.items() if now_s - v[1] < _MEMORY_S}
         starved = sum(
             starts > _RETURNS and now_s - last_s < _LATELY_S
             for starts, last_s in self._starts.values()
         )
+        starved <<= self._halvings
         if self._halvings and len(self._starts) < _FOLLOWED_KEYS / 8:
             self._halvings -= 1
-        return starved << self._halvings
+        return starved
 
     @property
     def _highest(self) -> int:

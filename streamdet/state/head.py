@@ -48,6 +48,8 @@ class Head(msgspec.Struct):
     used: Count = 0
     evictions: Count = 0
     hand: Count = 0
+    held_bytes: Count = 0
+    """The memory that the pool had when it was last full, which stays its own."""
     young_schema: list[Array] = []
     young: Count = 0
     checksums: int = 0

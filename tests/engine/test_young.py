@@ -35,7 +35,7 @@ def test_the_verdicts_are_those_of_a_model_from_the_first_record(detector, monke
         return run.feed(messages[6_000:], size=1_000, restoring=True, **flags)
 
     young = run()
-    for module in ("detection.plan", "detection.pool", "engine.kinds"):
+    for module in ("detection.plan", "detection.pool", "engine.budget"):
         monkeypatch.setattr(f"streamdet.{module}.has_young", lambda *_: False)
     whole = run()
     assert sum(alert.model == "shared" for alert in young.alerts) > 20
@@ -67,3 +67,21 @@ def test_more_devices_than_models_leave_those_that_have_one_in_peace():
     detector, keys = Detector(max_memory=room_for(40, 2)), np.arange(200 * 50) % 50
     detector.process(np.random.default_rng(2).normal(size=(len(keys), 2)), keys=keys)
     assert detector.census().ready == 40
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.integers(0, 100), st.integers(6, 14), st.integers(50, 700))
+def test_kinds_that_compete_for_memory_do_not_depend_on_the_cuts(seed, models, size):
+    random, flags = np.random.default_rng(seed), {"input": {"key": "user"}}
+    users, values = random.zipf(1.1, 2_000) % 900, random.normal(size=(2_000, 2)).tolist()
+    names = [("temp", "humidity"), ("volts", "amps")]
+    messages = [
+        {"user": f"u{user}", **dict(zip(names[user % 2], row, strict=True))}
+        for user, row in zip(users.tolist(), values, strict=True)
+    ]
+    whole = Run(room_for(models, 2)).feed(messages, **flags)
+    cut = Run(room_for(models, 2)).feed(messages, size=size, restoring=True, **flags)
+    assert "engine.1/head" in whole.parts
+    assert cut.output == whole.output
+    assert cut.partition.census() == whole.partition.census()
+    assert whole.partition.census().evictions > 0

@@ -59,6 +59,8 @@ class MemorySharing:
     def _lend(self, short: int, needed_bytes: int) -> None:
         """Called within a batch, so it must not raise."""
         tasks, now_s = self._assignment.tasks, time.monotonic()
+        if short not in tasks:  # It is being handed over to the regrouped topic.
+            return
         tasks[short].needed_bytes = needed_bytes
         if now_s < self._refused_s.get(short, -math.inf) + _TICK_S or short not in self._movable():
             return

@@ -69,7 +69,7 @@ class Replay:
         for number, share in enumerate(self._shares):
             usage, read = Usage(share), self._read[number]
             if engines := started.get(number):
-                taken = needed if number == short.partition else engines.taken_bytes
+                taken = needed if number == short.partition else engines.budget.held_bytes
                 usage = Usage(share, taken, engines.is_churning)
             loads[number] = Load(usage, read, max(self.job.sizes[number] - read, 0))
         cap = self.job.settings.state.max_memory
