@@ -72,7 +72,9 @@ def _values(field, schema):
         return "size, like `512MiB`"
     if get_args(Seconds)[1] in field.metadata:
         return "seconds, or like `5m`"
-    schema = schema.get("anyOf", [schema])[0]
+    schema, *others = schema.get("anyOf", [schema])
+    if any(other.get("type") == "array" for other in others):
+        return f"{NOUNS[schema['type']]}, or a list"
     if "enum" in schema:
         return listed(schema["enum"])
     if schema.get("format") == "password":
