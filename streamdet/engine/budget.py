@@ -97,6 +97,9 @@ class Budget:
         wanted = (self._wanted_bytes(k, is_exact=parts[k.part.kind.number] == 1) for k in kinds)
         return max(sum(wanted) - free_bytes, 0)
 
+    def new_models_bytes(self, kinds: Sequence[Records]) -> int:
+        return sum(self._newcomers(one)[0] * self.sizes(one.part.kind).slot for one in kinds)
+
     def _is_keyed(self, kind: Kind) -> bool:
         return kind.measurement is not None or self._settings.input.key is not None
 
@@ -110,16 +113,21 @@ class Budget:
 
     def _wanted_bytes(self, records: Records, *, is_exact: bool) -> int:
         """The most that the records take if there is room. Unless exact, any of them may be new."""
-        kind, keys = records.part.kind, records.keys
-        engine = self._engines.get(kind.number)
+        kind = records.part.kind
+        engine, any_count = self._engines.get(kind.number), len(records.keys) * self._is_keyed(kind)
         sizes = engine.pool.sizes if engine and engine.fields == kind.fields else self.sizes(kind)
-        models = young = len(keys) if self._is_keyed(kind) else 0
-        if models and is_exact and engine:
-            models, young = engine.pool.newcomers(keys)
-        elif models and is_exact:
-            counts = np.unique(keys, return_counts=True)[1]
-            models, young = int(np.sum(counts > (HELD if sizes.young else 0))), len(counts)
+        models, young = self._newcomers(records) if is_exact else (any_count, any_count)
         if engine is None:
             return sizes.taken(1 + max(models, self._is_keyed(kind)), young)
         pool = engine.pool
         return max(sizes.taken(pool.used + models, len(pool.young) + young) - engine.held_bytes, 0)
+
+    def _newcomers(self, records: Records) -> tuple[int, int]:
+        """Models, and young entities."""
+        kind = records.part.kind
+        if not self._is_keyed(kind):
+            return 0, 0
+        if engine := self._engines.get(kind.number):
+            return engine.pool.newcomers(records.keys)
+        counts = np.unique(records.keys, return_counts=True)[1]
+        return int(np.sum(counts > (HELD if self.sizes(kind).young else 0))), len(counts)

@@ -15,6 +15,7 @@ from streamdet.engine.budget import Budget, Records
 from streamdet.engine.crowds import Crowds
 from streamdet.engine.engine import NO_MUTES, Engine
 from streamdet.engine.interventions import Place, no_outcome, shrink
+from streamdet.engine.shares import Usage
 from streamdet.errors import SnapshotError
 from streamdet.ingest.kinds import in_columns
 from streamdet.state.parts import read_head
@@ -25,8 +26,8 @@ class Engines:
         self, settings: Settings, origin: Origin | None, memory_bytes: int, trained: bytes | None
     ) -> None:
         self._settings, self._origin, self._trained = settings, origin, trained
-        self.on_shortage: Callable[[int], None] | None = None
-        """Told the bytes that a batch needs in all, before any eviction. It may raise the share."""
+        self.on_shortage: Callable[[Usage], None] | None = None
+        """Told what the entities need with a batch, before any eviction. It may raise the share."""
         self.by_kind: dict[int, Engine] = {}
         self.budget = Budget(settings, self.by_kind, memory_bytes)
         self.crowds = Crowds()
@@ -52,7 +53,9 @@ class Engines:
         budget, kinds = self.budget, self.budget.by_kind(batch)
         free_bytes = budget.share_bytes - budget.held_bytes
         if self.on_shortage and (lacking_bytes := budget.lacking_bytes(kinds, free_bytes)):
-            self.on_shortage(budget.share_bytes + lacking_bytes)
+            now, needed_bytes = self.usage, budget.share_bytes + lacking_bytes
+            in_models = min(now.in_models + budget.new_models_bytes(kinds), needed_bytes)
+            self.on_shortage(Usage(now.share, needed_bytes, in_models, now.is_churning))
         if len(kinds) == 1:
             whole = self._run(batch, kinds[0], explain, muted)
         else:
@@ -142,14 +145,21 @@ class Engines:
         self._unsaved.add(number)
 
     @property
-    def is_churning(self) -> bool:
-        pools = (engine.pool for engine in self.by_kind.values())
-        return any(pool.evictions >= pool.used + len(pool.young) for pool in pools)
+    def usage(self) -> Usage:
+        pools = [engine.pool for engine in self.by_kind.values()]
+        return Usage(
+            self.budget.share_bytes,
+            self.budget.held_bytes,
+            sum(pool.used * pool.sizes.slot for pool in pools),
+            any(pool.evictions >= pool.used + len(pool.young) for pool in pools),
+        )
 
     def allot(self, memory_bytes: int, place_of: Callable[[int], Place]) -> Outcome:
         """Sets the share. Past a smaller one, each kind loses the same part of its entities."""
-        outcome, kept = no_outcome(), memory_bytes / max(self.budget.held_bytes, 1)
-        if kept < 1 and memory_bytes < self.budget.share_bytes:
+        outcome, budget = no_outcome(), self.budget
+        # An upgrade may have taken the models past the share, and they keep that lead.
+        excess_bytes = max(budget.held_bytes - budget.share_bytes, 0)
+        if (kept := (memory_bytes + excess_bytes) / max(budget.held_bytes, 1)) < 1:
             for number, engine in self.by_kind.items():
                 if engine.pool.keyed:
                     shrink(engine, int(kept * engine.held_bytes), place_of(number), outcome)

@@ -93,10 +93,9 @@ class Partition:
 
     @property
     def usage(self) -> Usage:
-        budget = self._engines.budget
-        return Usage(budget.share_bytes, budget.held_bytes, self._engines.is_churning)
+        return self._engines.usage
 
-    def call_on_shortage(self, callback: Callable[[int], None]) -> None:
+    def call_on_shortage(self, callback: Callable[[Usage], None]) -> None:
         self._engines.on_shortage = callback
 
     @property

@@ -1,16 +1,20 @@
 """Divides `state.max_memory` among a job's partitions, by where the entities are.
 
 Partitions start with even shares. One that runs short takes what the others can spare. Once
-nothing is spare, the largest shares shrink first, so each partition can always have its even one.
+nothing is spare, young entities give way to models, and the largest shares shrink first.
 """
 
+from bisect import bisect_right
 from collections.abc import Collection, Mapping
 
 import msgspec
+import numpy as np
 
 # Twice, so that evenly loaded partitions keep even shares, whichever is read first.
 _HEADROOM = 2.0
 _SCARCE_HEADROOM = 1.2
+_YOUNG_SHARE = 0.05
+"""Of an even share. Without this room, no entity would last until it has a model."""
 _LEAST_GAIN = 0.05
 """Of the share. Each change costs a snapshot."""
 
@@ -20,7 +24,9 @@ class Usage(msgspec.Struct, frozen=True, array_like=True):
 
     share: int
     needed: int = 0
-    """What its models take, and what its newcomers have lately lacked."""
+    """What its entities take, and what its newcomers have lately lacked."""
+    in_models: int = 0
+    """The part of that which is not young entities'."""
     is_churning: bool = False
     """Whether it has evicted as many entities as it holds."""
 
@@ -43,12 +49,19 @@ def fair_shares(cap: int, loads: Mapping[int, Load]) -> dict[int, int]:
     headroom = _SCARCE_HEADROOM if is_scarce else _HEADROOM
     neediest = max(loads.values(), key=lambda load: load.usage.needed)
     demands = {p: int(headroom * _expected_bytes(load, neediest)) for p, load in loads.items()}
-    shares: dict[int, int] = {}
-    left = cap
-    for partition in sorted(demands, key=lambda p: (demands[p], p)):
-        shares[partition] = min(demands[partition], left // (len(demands) - len(shares)))
-        left -= shares[partition]
+    spare = _YOUNG_SHARE * cap / len(loads)
+    firm = {p: int(_SCARCE_HEADROOM * load.usage.in_models + spare) for p, load in loads.items()}
+    floors = _fill(cap, dict.fromkeys(loads, 0), {p: min(firm[p], demands[p]) for p in loads})
+    shares = _fill(cap, floors, demands)
+    left = cap - sum(shares.values())
     return {partition: share + left // len(shares) for partition, share in shares.items()}
+
+
+def _fill(cap: int, floors: Mapping[int, int], demands: Mapping[int, int]) -> dict[int, int]:
+    """Raises all to the highest level that fits, but none past its demand."""
+    low, high = (np.array([sizes[p] for p in demands]) for sizes in (floors, demands))
+    level = bisect_right(range(cap + 1), cap, key=lambda at: np.clip(at, low, high).sum()) - 1
+    return dict(zip(demands, np.clip(level, low, high).tolist(), strict=True))
 
 
 def _expected_bytes(load: Load, neediest: Load) -> float:

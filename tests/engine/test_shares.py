@@ -45,6 +45,14 @@ def test_a_partition_that_is_yet_to_be_read_is_not_taken_for_an_idle_one():
     assert lend(CAP, {0: short, 1: Load(Usage(CAP // 2), 0, 50)}, 0, [1])[0] > 0.95 * CAP
 
 
+def test_one_off_keys_elsewhere_take_nothing_from_models():
+    devices = Load(Usage(CAP * 7 // 10, CAP * 6 // 10, CAP * 6 // 10))
+    flood = Load(Usage(CAP // 10, CAP, 10_000, is_churning=True))
+    loads = {0: devices, 1: flood, 2: flood, 3: flood}
+    assert fair_shares(CAP, loads)[0] > devices.usage.needed
+    assert lend(CAP, loads, 1, [0]) == {}
+
+
 def records(devices, shifted=(), seed=0):
     values = np.random.default_rng(seed).normal(size=(len(devices), 2))
     values += 40 * np.isin(devices, shifted)[:, None]
@@ -72,24 +80,33 @@ def test_a_smaller_share_evicts_the_idlest_and_the_others_go_on_as_before():
     assert (cut.incidents[-1].key, cut.incidents[-1].resolution) == ("d17", "recovered")
 
 
+def test_models_that_an_upgrade_took_past_their_share_lose_only_what_is_cut():
+    run = Run().feed(records([*range(39)] * 70), **KEYED)
+    run.memory_bytes = (held := run.partition.usage.needed) // 2
+    run.feed(records([0]), **KEYED).allot(held // 2 - held // 10)
+    assert run.partition.census().ready == 35
+
+
 @pytest.mark.parametrize("size", [97, 10_000])
 def test_a_share_that_grows_when_asked_gives_the_results_of_a_large_one(size):
     messages = records([n % (1 + n // 40) for n in range(4_000)], seed=2)
     large = Run().feed(messages, **KEYED)
     small = Run(memory_bytes=0).feed(messages[:1], **KEYED)
     partition = small.partition
-    partition.call_on_shortage(lambda needed: partition.oversight.allot(needed, 0, 0))
+    partition.call_on_shortage(lambda usage: partition.oversight.allot(usage.needed, 0, 0))
     small.go_on(messages[1:], size)
     assert small.output == large.output
     assert partition.census() == large.partition.census()
 
 
-@pytest.mark.parametrize("returning", [0, 40, 50_000])
-def test_entities_that_return_after_evictions_are_counted_and_one_off_keys_are_not(returning):
+@pytest.mark.parametrize(("returning", "flood"), [(0, 9_000), (40, 100), (30, 4_000), (500_000, 0)])
+def test_entities_that_return_after_evictions_are_counted_and_one_off_keys_are_not(
+    returning, flood
+):
     random, starvation = np.random.default_rng(3), Starvation()
     keys = random.integers(2**64, size=returning, dtype=np.uint64)
-    for second in range(6):
-        one_offs = random.integers(2**64, size=100, dtype=np.uint64)
+    for second in range(9):
+        one_offs = random.integers(2**64, size=flood, dtype=np.uint64)
         starvation.note(np.concatenate([keys, one_offs]), second)
-    assert starvation.count(6) == pytest.approx(returning, rel=0.15)
+    assert starvation.count(9) == pytest.approx(returning, rel=0.15)
     assert starvation.count(1_000) == 0

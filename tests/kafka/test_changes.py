@@ -240,6 +240,6 @@ def test_added_partitions_are_picked_up_from_their_start(broker):
 
 def test_a_quiet_partition_keeps_its_event_age_across_a_restart(job):
     """The rule that pages for open incidents goes by it."""
-    job.send(readings(300), timestamp=int(1000 * (time.time() - 5000)))
+    job.send(readings(300, ts=time.time() - 5000))
     before = job.run()("event_age_seconds")
     assert 5000 < before == job.run()("event_age_seconds")

@@ -64,8 +64,6 @@ def test_a_crowded_partition_borrows_and_its_replay_is_exact(broker, monkeypatch
 def test_memory_moves_between_workers_and_back_to_an_added_partition(broker):
     job, cap = Job(broker, 2, **KEYED), room_for(100, 4)
     job.flags["state.max_memory"] = cap
-    job.send(rounds([0], 200))
-    job.send(rounds([500], 200), partition=1)
     with job.running() as one, job.running() as other:
 
         def both(name):
@@ -75,7 +73,7 @@ def test_memory_moves_between_workers_and_back_to_an_added_partition(broker):
         job.send(rounds(range(80), 10, seed=1))
         wait_until(lambda: max(w.total("memory_share_bytes") for w in (one, other)) > 0.85 * cap)
         job.send(rounds(range(80), 100, seed=2, faulty=range(0, 80, 4)))
-        wait_until(lambda: both("records_total") == 9_200)
+        wait_until(lambda: both("records_total") == 8_800)
         assert len(spiked(job)) == 20
         assert sum(shares(job, 2)) <= cap
 

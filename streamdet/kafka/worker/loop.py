@@ -190,6 +190,7 @@ class Loop:
             )
         self.overseer.advance(self.assignment.tasks, self._caught_up)
         self.memory.advance()
+        self._quality.on_probation &= not self.memory.has_lent
         while backlog:
             self._feed(backlog[0])
             del backlog[0]

@@ -28,6 +28,8 @@ from streamdet.kafka.worker.watch import InputWatch
 log = logging.getLogger(__name__)
 
 _TICK_S = 0.25
+_REFUSAL_S = 0.025
+"""For each partition, as all of them may be full and asking."""
 
 
 class MemorySharing:
@@ -41,6 +43,8 @@ class MemorySharing:
         self._refused_s: dict[int, float] = {}
         self._ticked_s = -math.inf
         self._claims_seen_s = math.inf
+        self.has_lent = False
+        """Whether it has given memory to another worker, which has thus committed records."""
 
     def close(self) -> None:
         self._note_watch.close()
@@ -56,13 +60,14 @@ class MemorySharing:
             self._ticked_s = time.monotonic()
             self._negotiate()
 
-    def _lend(self, short: int, needed_bytes: int) -> None:
+    def _lend(self, short: int, shortage: Usage) -> None:
         """Called within a batch, so it must not raise."""
         tasks, now_s = self._assignment.tasks, time.monotonic()
         if short not in tasks:  # It is being handed over to the regrouped topic.
             return
-        tasks[short].needed_bytes = needed_bytes
-        if now_s < self._refused_s.get(short, -math.inf) + _TICK_S or short not in self._movable():
+        tasks[short].shortage = shortage
+        wait_s = max(_TICK_S, _REFUSAL_S * len(tasks))
+        if now_s < self._refused_s.get(short, -math.inf) + wait_s or short not in self._movable():
             return
         if changes := self._loan_to(short):
             # With ends that have aged, a partition that is about to fill up would seem idle.
@@ -94,6 +99,7 @@ class MemorySharing:
         elsewhere = sum(shares.shortfall(loads[p].usage, fair[p]) for p in loads.keys() - tasks)
         for partition, cut in shares.cuts(elsewhere - free, loads, fair, movable).items():
             _allot(tasks[partition], loads[partition].usage.share - cut)
+            self.has_lent |= elsewhere > 0
         for partition in movable if notes else ():
             usage = loads[partition].usage
             if gain := shares.shortfall(usage, min(fair[partition], usage.share + free)):
@@ -153,7 +159,9 @@ class MemorySharing:
                 loads[partition] = task.load(end)
             elif notes and (stamp := notes.stamps[partition]):
                 read, unread = stamp.tally.messages if stamp.tally else 0, end - stamp.offset
-                loads[partition] = Load(stamp.memory or Usage(share, share), read, max(unread, 0))
+                loads[partition] = Load(
+                    stamp.memory or Usage(share, share, share), read, max(unread, 0)
+                )
             else:
                 loads[partition] = Load(Usage(share), 0, end)
         return loads

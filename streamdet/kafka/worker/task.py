@@ -74,8 +74,8 @@ class PartitionTask:
         """For how long it has been known to have nothing left to read."""
         self._messages_read = self._records_read = self._in_hand = 0
         self.starvation = Starvation()
-        self.needed_bytes = 0
-        """What its models needed in all when they last ran short."""
+        self.shortage = Usage(0)
+        """What its entities needed when they last ran short."""
         self.claimed_bytes = 0
         """A larger share, which holds once the other workers can be seen to have left room."""
 
@@ -102,9 +102,13 @@ class PartitionTask:
 
     @property
     def usage(self) -> Usage:
-        own = self.models.usage
-        share, needed = max(own.share, self.claimed_bytes), max(own.needed, self.needed_bytes)
-        return Usage(share, needed, own.is_churning)
+        own, shortage = self.models.usage, self.shortage
+        return Usage(
+            max(own.share, self.claimed_bytes),
+            max(own.needed, shortage.needed),
+            max(own.in_models, shortage.in_models),
+            own.is_churning,
+        )
 
     @property
     def first_partitions(self) -> int:
@@ -273,7 +277,7 @@ class PartitionTask:
     def _note_age(self, last: Message, times_s: Floats | None) -> None:
         has_time = times_s is not None and np.isfinite(times_s[-1])
         moment_s = times_s[-1] if times_s is not None and has_time else last.timestamp()[1] / 1000
-        self.event_age_s = max(time.time() - moment_s, 0.0)
+        self.event_age_s = max(time.time() - float(moment_s), 0.0)
 
     def _check_replay(self) -> None:
         if self._expected is None or self.is_replaying:

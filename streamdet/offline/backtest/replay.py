@@ -63,14 +63,15 @@ class Replay:
         outcome.incidents[:0], self._expired = self._expired, []
         return outcome
 
-    def _lend(self, short: Origin, needed: int) -> None:
+    def _lend(self, short: Origin, shortage: Usage) -> None:
         started = {origin.partition: one for origin, one in self.partitions.items() if origin}
         loads = {}
         for number, share in enumerate(self._shares):
             usage, read = Usage(share), self._read[number]
             if engines := started.get(number):
-                taken = needed if number == short.partition else engines.budget.held_bytes
-                usage = Usage(share, taken, engines.is_churning)
+                usage = engines.usage
+            if number == short.partition:
+                usage = shortage
             loads[number] = Load(usage, read, max(self.job.sizes[number] - read, 0))
         cap = self.job.settings.state.max_memory
         for number, share in lend(cap, loads, short.partition, loads).items():

@@ -99,7 +99,7 @@ def _run(
     _require_records(summary, request.input_name)
     for engine in replay.engines():
         if engine.pool.keyed:
-            summary.add_entities(engine.census(), engine.pool.sizes.slot)
+            summary.add_entities(engine.census(), engine.pool.sizes)
     if page and evidence:
         page.add(replay, summary, evidence, trial.read)
     return result

@@ -12,6 +12,7 @@ import numpy as np
 
 from streamdet.core.outcomes import Alert, Census, Incident, IncidentType, Outcome
 from streamdet.core.records import Bools, Floats, Origin, Reject
+from streamdet.detection.arena import Sizes
 from streamdet.engine.oddities import count_oddities
 from streamdet.ingest.files.chunks import Chunk, Labels, Scorable
 from streamdet.offline.backtest.keys import DistinctKeys
@@ -34,7 +35,8 @@ class Summary:
         self.oddities: Counter[str] = Counter()
         self.has_series = False
         self.keys = DistinctKeys()
-        self.ready_entities = self.evictions = self.entity_bytes = 0
+        self.ready_entities = self.evictions = 0
+        self.sizes = Sizes(0, 0)
         self.shared_alerts = 0
         """Those about entities that had no model of their own yet."""
         self.rejected: Counter[str] = Counter()
@@ -80,10 +82,10 @@ class Summary:
         if records.labels is not None:
             self._add_labels(records.labels, outcome.score, outcome.outlier)
 
-    def add_entities(self, census: Census, entity_bytes: int) -> None:
+    def add_entities(self, census: Census, sizes: Sizes) -> None:
         self.ready_entities += census.ready
         self.evictions += census.evictions
-        self.entity_bytes = max(self.entity_bytes, entity_bytes)
+        self.sizes = max(self.sizes, sizes)
 
     def quality(self) -> Quality | None:
         return self._quality.result() if self._quality else None

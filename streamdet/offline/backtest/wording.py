@@ -7,6 +7,7 @@ import numpy as np
 
 from streamdet.core.outcomes import Alert, Incident, Reason
 from streamdet.core.wording import counted
+from streamdet.detection.young import HELD
 from streamdet.engine import oddities
 from streamdet.engine.alerts import INTERVAL
 from streamdet.offline.backtest.quality import Quality
@@ -198,10 +199,13 @@ def key_cautions(summary: Summary) -> list[str]:
         ]
     if not summary.evictions:
         return []
+    # At most so many keys can have had the records that a model takes.
+    models = min(keys, (summary.scored - keys) // HELD) if summary.sizes.young else keys
+    enough_bytes = HEADROOM * summary.sizes.taken(max(models, 1) + 1, keys)
     return [
         f"{whose} {key_count(summary)} {values} did not fit in state.max_memory, and "
-        f"{counted(summary.evictions, 'eviction')} dropped what was learned of one. For a model "
-        f"each, set it to {memory_size(HEADROOM * (keys + 1) * summary.entity_bytes)}."
+        f"{counted(summary.evictions, 'eviction')} dropped what was learned of one. To hold them "
+        f"all, set it to {memory_size(enough_bytes)}."
     ]
 
 

@@ -73,17 +73,18 @@ def search(kinds: Iterable[SavedKind], pattern: str | None, job: str, now_s: flo
 
 def require_match(kinds: Iterable[SavedKind], pattern: str, job: str) -> None:
     """Raises UsageError, with the nearest keys, if the job has saved entities and none matches."""
-    near, entities = set[str](), 0
+    near, entities, young = set[str](), 0, 0
     for saved in kinds:
         _require_keys(saved, pattern, job)
         if _matches(saved, known := read_names(saved.head, saved.parts), pattern):
             return
         if _young_records(saved, pattern):
             return
-        entities += len(known) - 1
+        entities, young = entities + len(known) - 1, young + saved.head.young
         near.update(_nearest(pattern, filter(None, known)))
     if entities:
-        raise UsageError(_unknown(pattern, job, _nearest(pattern, near), entities, 0))
+        cause = _unknown(pattern, job, _nearest(pattern, near), entities, 0)
+        raise UsageError(f"{cause}; {unlisted(young)}" if young else cause)
 
 
 def unlisted(young: int) -> str:
