@@ -6,6 +6,7 @@ It has outliers, bursts, stuck fields, silent and one-off devices, wrong times a
 import math
 import threading
 import time
+from collections import defaultdict
 from itertools import cycle, islice
 
 import msgspec
@@ -108,6 +109,7 @@ class Feed(threading.Thread):
                 "bootstrap.servers": address,
                 "enable.idempotence": True,
                 "linger.ms": max(5, round(200 * tick_s)),  # one batch a tick for each partition
+                "queue.buffering.max.messages": 0,  # no limit
                 "reconnect.backoff.max.ms": 500,
                 "log_level": 0,
             }
@@ -118,6 +120,8 @@ class Feed(threading.Thread):
         self._per_second = per_second
         self._tick_s = tick_s
         self._finishing = threading.Event()
+        self._waiting = defaultdict(list)
+        self._in_flight = set()
         self.sent = 0
         self.quota = math.inf
         """Beyond this count it slows down, or a slow machine would get ever more to do."""
@@ -127,14 +131,27 @@ class Feed(threading.Thread):
         while not (self._finishing.is_set() and self.sent >= self._at_least):
             for _ in range(_CHUNK):
                 partition, value = next(self._messages)
-                while len(self._producer) > 90_000:
-                    self._producer.poll(0.05)
-                self._producer.produce(self._topic, value, partition=partition)
+                self._waiting[partition].append(value)
             self.sent += _CHUNK
-            self._producer.poll(0)
             due_s += _CHUNK / self._per_second * (1 if self.sent < self.quota else 3)
             if (early_s := due_s - time.monotonic()) > 0:
+                self._produce_waiting()
                 self._finishing.wait(max(early_s, self._tick_s))
+        while self._waiting:
+            self._produce_waiting(wait_s=0.05)
+
+    def _produce_waiting(self, wait_s=0):
+        """An idempotent client spins while a partition's messages wait behind others in flight."""
+        self._producer.poll(wait_s)
+        for partition in self._waiting.keys() - self._in_flight:
+            *values, last = self._waiting.pop(partition)
+            for value in values:
+                self._producer.produce(self._topic, value, None, partition)
+            self._in_flight.add(partition)
+            self._producer.produce(self._topic, last, None, partition, self._note_delivery)
+
+    def _note_delivery(self, _error, message):
+        self._in_flight.discard(message.partition())
 
     def finish(self):
         self._finishing.set()
