@@ -56,3 +56,25 @@ def test_a_lasting_failure_is_an_error_except_in_a_loop(job, refusals, monkeypat
     monkeypatch.setattr(failover, "_PATIENCE_S", 0.05)
     with pytest.raises(StreamdetError, match="cannot find the offsets"):
         whole_spans(cluster, job.topic)
+
+
+def test_a_request_to_a_dead_controller_finds_the_next(job, monkeypatch):
+    waiting = []
+
+    class Stale(AdminClient):
+        """Like the real one: it waits for the controller that it knows, until it looks again."""
+
+        def describe_topics(self, *arguments, **options):
+            (real,) = super().describe_topics(*arguments, **options).values()
+            waiting.append((held := Future(), real))
+            return {job.topic: held}
+
+        def list_topics(self, *arguments, **options):
+            while waiting:
+                held, real = waiting.pop()
+                held.set_result(real.result())
+            return super().list_topics(*arguments, **options)
+
+    monkeypatch.setattr(clients, "AdminClient", Stale)
+    monkeypatch.setattr(clients, "_SLOW_ANSWER_S", 0.05)
+    assert clients.Cluster(job.settings()).describe_topic(job.topic).name == job.topic

@@ -4,7 +4,8 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ from streamdet.config.job import Settings
 from streamdet.config.kafka import nearest_client_setting
 from streamdet.errors import DeniedError, StreamdetError, UsageError
 from streamdet.kafka.client.defaults import for_every_client, session_timeout_ms
-from streamdet.kafka.client.failover import Failover
+from streamdet.kafka.client.failover import Answer, Failover
 from streamdet.kafka.client.hangs import DestroyedAside
 from streamdet.kafka.client.login import lacks_token_source, login_cure, with_login
 from streamdet.service.logs import client_logger, hide_secrets
@@ -29,6 +30,7 @@ from streamdet.service.logs import client_logger, hide_secrets
 CONNECT_TIMEOUT_S = 6.0
 REQUEST_TIMEOUT_S = 30.0
 _FIRST_TRANSACTION_S = 20.0
+_SLOW_ANSWER_S = 1.0
 
 Client = TypeVar("Client")
 Config = Mapping[str, Any] | None
@@ -138,8 +140,8 @@ class Cluster:
     def topic_config(self, topic: str) -> dict[str, str | None]:
         """Raises the client's exception if the topic is missing, or may not be described."""
         resource = ConfigResource(ResourceType.TOPIC, topic)
-        entries = self.failover.outlast(
-            lambda: self.admin.describe_configs([resource], request_timeout=10)[resource].result()
+        entries = self.ask_controller(
+            lambda: self.admin.describe_configs([resource], request_timeout=10)[resource], topic
         )
         return {name: entry.value for name, entry in entries.items()}
 
@@ -151,8 +153,24 @@ class Cluster:
             include_authorized_operations=with_rights,
             request_timeout=5,
         )
-        found: TopicDescription = self.failover.outlast(lambda: ask()[topic].result())
+        found: TopicDescription = self.ask_controller(lambda: ask()[topic], topic)
         return found
+
+    def ask_controller(self, request: Callable[[], Future[Answer]], topic: str) -> Answer:
+        """The answer to an administrative request about the topic.
+
+        The client waits for the broker that was last named as the controller. It would learn that
+        this one is gone only at its next look at the metadata, which may be minutes away.
+        """
+
+        def ask() -> Answer:
+            answer = request()
+            while not wait([answer], _SLOW_ANSWER_S).done:
+                with suppress(KafkaException):
+                    self.admin.list_topics(topic, timeout=_SLOW_ANSWER_S)
+            return answer.result()
+
+        return self.failover.outlast(ask)
 
     def require_topic(self, topic: str) -> int:
         """The topic's number of partitions."""

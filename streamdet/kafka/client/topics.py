@@ -103,7 +103,7 @@ def create_topic(
     topic = NewTopic(name, partitions, replicas or -1, config=dict(config or {}))
     create = partial(cluster.admin.create_topics, [topic], request_timeout=REQUEST_TIMEOUT_S)
     try:
-        cluster.failover.outlast(lambda: create(validate_only=dry_run)[name].result())
+        cluster.ask_controller(lambda: create(validate_only=dry_run)[name], name)
     except KafkaException as failure:
         needed = _fewer(config or {})
         if failure.args[0].code() in _FORBIDDEN and needed != (config or {}):
@@ -238,11 +238,13 @@ class JobTopics:
         try:
             if self._cluster.is_embedded:
                 raise KafkaException(KafkaError(KafkaError._UNSUPPORTED_FEATURE))
-            self._cluster.admin.create_partitions(
+            grow = partial(
+                self._cluster.admin.create_partitions,
                 [NewPartitions(name, partitions)],
                 request_timeout=REQUEST_TIMEOUT_S,
                 validate_only=dry_run,
-            )[name].result()
+            )
+            self._cluster.ask_controller(lambda: grow()[name], name)
         except KafkaException as failure:
             self._cluster.failover.pass_on(failure)
             # INVALID_PARTITIONS: another worker was quicker.
