@@ -108,7 +108,7 @@ class Feed(threading.Thread):
             {
                 "bootstrap.servers": address,
                 "enable.idempotence": True,
-                "linger.ms": max(5, round(200 * tick_s)),  # one batch a tick for each partition
+                "linger.ms": 200 if tick_s else 5,  # one batch a tick for each partition
                 "queue.buffering.max.messages": 0,  # no limit
                 "reconnect.backoff.max.ms": 500,
                 "log_level": 0,
