@@ -79,6 +79,12 @@ class ReplicatedBrokers(Broker):
         self._launch(node)
         self._await_answer(node)
 
+    def _java(self):
+        java, *options = super()._java()
+        # Huge pages save much time in a virtual machine. Only Linux knows the option.
+        huge_pages = ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UseTransparentHugePages"]
+        return [java, *huge_pages, *options]
+
     def _await_sync(self):
         self._await(self._is_in_sync, "did not bring its replicas in sync", every_s=0.5)
 
@@ -101,6 +107,10 @@ class ReplicatedBrokers(Broker):
             "transaction.state.log.min.isr": 2,
             # A broker that is back soon leads again, so leaders also move without a kill.
             "leader.imbalance.check.interval.seconds": 5,
+            # The default threads of three brokers only get in one another's way on a few cores.
+            "num.network.threads": 1,
+            "num.io.threads": 2,
+            "group.coordinator.threads": 1,
         }
         return {node: shared | self._own_properties(node) for node in self.nodes}
 

@@ -11,6 +11,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+# On a busy machine, workers that retry would otherwise starve the brokers that they wait for.
+_NICENESS = 5
+
 
 class Fork:
     """A worker's process. Its parent writes its state to a file: running, stopped or a code."""
@@ -92,6 +95,7 @@ def _serve():
             os.dup2(file.fileno(), sys.stdout.fileno())
             os.dup2(file.fileno(), sys.stderr.fileno())
         os.environ.update(variables)
+        os.nice(_NICENESS)
         worker.main(*arguments)
         return
 

@@ -14,7 +14,7 @@ from tools.chaos.fleet import ChaosError, Fleet
 # About how long a fault takes, so that the records last through all of them.
 _LONE_FAULT_S, _REPLICATED_FAULT_S = 5, 10
 # Nine workers that commit without a pause would leave two cores no time to restart a broker.
-_REPLICATED_TICK_S = 3
+_REPLICATED_TICK_S = 2
 
 
 def job_settings(address, kind, arguments):
