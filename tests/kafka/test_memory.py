@@ -46,7 +46,7 @@ def test_a_reader_that_changes_its_fetch_size_gives_each_message_once(broker, mo
     monkeypatch.setattr(job.cluster, "consumer", consumer)
     monkeypatch.setattr("streamdet.kafka.client.fetch_size._FIRST_LOOK_BYTES", 100_000)
     monkeypatch.setattr("streamdet.kafka.client.fetch_size._LOOK_BYTES", 100_000)
-    monkeypatch.setattr("streamdet.kafka.client.reader._BATCH_MESSAGES", 500)
+    monkeypatch.setattr("streamdet.kafka.client.reader._BATCH_MESSAGES", 50)
     offsets = {0: [], 1: []}
     with closing(Reader(job.cluster, job.topic)) as reader:
 
