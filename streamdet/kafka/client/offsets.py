@@ -5,7 +5,14 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from contextlib import closing, suppress
 
-from confluent_kafka import IsolationLevel, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import (
+    OFFSET_INVALID,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 
 from streamdet.kafka.client.clients import REQUEST_TIMEOUT_S, Cluster
@@ -95,7 +102,11 @@ def _ask(
         answers = cluster.admin.list_offsets(
             wanted, isolation_level=isolation, request_timeout=_TIMEOUT_S
         )
-        return {place.partition: answer.result().offset for place, answer in answers.items()}
+        found = {place.partition: answer.result().offset for place, answer in answers.items()}
+        # The client reports no error for a partition whose leader it lost or never knew.
+        if OFFSET_INVALID in found.values():
+            raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE))
+        return found
 
     def ask_afresh() -> dict[int, int]:
         try:
