@@ -273,7 +273,7 @@ class PartitionTask:
     def _note_age(self, last: Message, times_s: Floats | None) -> None:
         has_time = times_s is not None and np.isfinite(times_s[-1])
         moment_s = times_s[-1] if times_s is not None and has_time else last.timestamp()[1] / 1000
-        self.event_age_s = max(time.time() - moment_s, 0.0)
+        self.event_age_s = max(time.time() - float(moment_s), 0.0)
 
     def _check_replay(self) -> None:
         if self._expected is None or self.is_replaying:
