@@ -56,6 +56,7 @@ class ModelPool:
                 f"state.max_memory is {memory_bytes:,} bytes, and the models need at least "
                 f"{needed_bytes:,}; raise it."
             )
+        memory_bytes -= memory_bytes % self.sizes.slot
         memory_bytes = max(memory_bytes, needed_bytes, self.sizes.taken(*least))
         self._reserved_bytes = memory_bytes if keyed else needed_bytes
         self.models, self._young = Arena.reserve(shape, self.sizes, self._reserved_bytes)
