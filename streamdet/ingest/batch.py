@@ -108,9 +108,7 @@ class BatchBuilder:
         choice = self.choice
         if choice.time is not None:
             times_s = self.times.read(columns[choice.time])
-        categories: tuple[list[str | None], ...] = ()
-        for name in choice.categories:
-            categories += (to_keys(columns[name]),)
+        categories = tuple([to_keys(columns[name]) for name in choice.categories])
         names = None if keys is None else to_keys(keys)
         if choice.key is not None:
             names = entities_of(columns, choice.key_fields)
