@@ -1,8 +1,9 @@
 from collections import Counter
 from concurrent.futures import Future
+from types import SimpleNamespace
 
 import pytest
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import OFFSET_INVALID, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from streamdet.errors import StreamdetError
@@ -78,3 +79,19 @@ def test_a_request_to_a_dead_controller_finds_the_next(job, monkeypatch):
     monkeypatch.setattr(clients, "AdminClient", Stale)
     monkeypatch.setattr(clients, "_SLOW_ANSWER_S", 0.05)
     assert clients.Cluster(job.settings()).describe_topic(job.topic).name == job.topic
+
+
+def test_a_partition_without_an_answer_is_not_taken_for_empty(job, monkeypatch):
+    blanks = [OFFSET_INVALID] * 3
+
+    class Leaderless(AdminClient):
+        def list_offsets(self, wanted, **options):
+            if not blanks:
+                return super().list_offsets(wanted, **options)
+            blank = Future()
+            blank.set_result(SimpleNamespace(offset=blanks.pop()))
+            return dict.fromkeys(wanted, blank)
+
+    job.send(readings(5))
+    monkeypatch.setattr(clients, "AdminClient", Leaderless)
+    assert whole_spans(clients.Cluster(job.settings()), job.topic) == {0: range(5)}
