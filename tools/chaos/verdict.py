@@ -1,8 +1,11 @@
 """Runs a job again, undisturbed, and counts what the faults changed in its output."""
 
 import json
+import logging
+import sys
 from collections import Counter
-from itertools import chain
+from contextlib import contextmanager
+from itertools import chain, zip_longest
 
 from streamdet.config.load import load_settings
 from streamdet.kafka.client.clients import Cluster
@@ -33,6 +36,26 @@ def account_for_records(cluster, topic, volumes):
     return found
 
 
+def _show_first_difference(place, expected, found):
+    for number, (calm, disturbed) in enumerate(zip_longest(expected, found)):
+        if calm != disturbed:
+            print(f"{place} differs from message {number} on:", file=sys.stderr)
+            print(f"  undisturbed: {calm}\n  disturbed:   {disturbed}", file=sys.stderr)
+            return
+
+
+@contextmanager
+def _logging_to(file):
+    logger, handler = logging.getLogger("streamdet"), logging.FileHandler(file)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        handler.close()
+
+
 def judge(kind, config, is_short):
     """Counts of the differences, and of each kind of output that was compared."""
     # No two runs merge the input's partitions alike, so only the second step can be run again.
@@ -42,7 +65,7 @@ def judge(kind, config, is_short):
     cluster = Cluster(calm_settings)
     calm = Worker(calm_settings, exit_at_end=True)
     sent, pins = commands.valid_commands(cluster, kind), commands.pins_of(cluster, kind)
-    with commands.pinned(sent, pins):
+    with commands.pinned(sent, pins), _logging_to(config.with_name(f"{kind}-calm.log")):
         calm.run()
 
     found, volumes = commands.misapplied(sent, pins), {"commands": len(sent)}
@@ -58,8 +81,10 @@ def judge(kind, config, is_short):
             incidents = map(json.loads, chain.from_iterable(expected))
             opened = Counter(one["type"] for one in incidents if one["status"] == "open")
             volumes |= {f"{name} incidents": opened[name] for name in NEEDED_INCIDENTS[kind]}
-        for pair in zip(expected, read_topic(cluster, f"{kind}.{role}"), strict=True):
+        pairs = zip(expected, read_topic(cluster, f"{kind}.{role}"), strict=True)
+        for partition, pair in enumerate(pairs):
             found.update(differences(*pair))
+            _show_first_difference(f"{kind}.{role}, partition {partition}", *pair)
     if kind != "plain":
         volumes["evictions"] = int(calm.metrics.total("streamdet_evictions_total"))
     return found, volumes
