@@ -15,6 +15,7 @@ from tools.chaos.fleet import ChaosError, Fleet
 _LONE_FAULT_S, _REPLICATED_FAULT_S = 5, 10
 # Nine workers that commit without a pause would leave two cores no time to restart a broker.
 _REPLICATED_TICK_S = 2
+_SPREAD_RECORDS = 200
 
 
 def job_settings(address, kind, arguments):
@@ -60,9 +61,13 @@ class Job:
 
     def disturb(self):
         fleet, feed = self.fleet, self.feed
-        fleet.start()
         self._pace(0)
         feed.start()
+        if self.kind == "regrouped":
+            # Records that it scored before it saw their spread would be missing from the topic
+            # that the undisturbed run reads.
+            fleet.wait_for(lambda: min(self._ends(self.kind).values()) >= _SPREAD_RECORDS, "input")
+        fleet.start()
         fleet.wait_for_flow()
         for number, (name, fault) in enumerate(self.faults, 1):
             began_s, workers, sent = time.monotonic(), len(fleet.workers), feed.sent
