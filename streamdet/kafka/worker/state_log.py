@@ -36,7 +36,7 @@ class HandedOver(msgspec.Struct, frozen=True):
     silent_until: int
 
 
-class Manifest(msgspec.Struct, frozen=True):
+class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     number: int
     topic: str
     topic_id: str | None
@@ -49,11 +49,11 @@ class Manifest(msgspec.Struct, frozen=True):
     committed: int
     """The offset committed with this snapshot; messages before it raise no alert."""
     tally: Tally
-    event_age_s: float | None = None
-    """How old its last record was when it was read."""
     chunks: int = 0
     checksum: int = 0
-    handed_over: HandedOver | msgspec.UnsetType = msgspec.UNSET
+    event_age_s: float | None = None
+    """How old its last record was when it was read."""
+    handed_over: HandedOver | None = None
 
     @property
     def input(self) -> str:
