@@ -20,9 +20,9 @@ ROWS = 10
 @inlined
 def weigh(bars: Doubles, k: int, j: int, size: float, taught: float) -> float:
     """Note a size of signal k in field j, and return its strength. `taught` is 1 or 0."""
-    bars[PEAK, k, j] = max(bars[PEAK, k, j], size)
-    capped = min(size, bars[CAP, k, j])
+    peak, capped = max(bars[PEAK, k, j], size), min(size, bars[CAP, k, j])
     bars[SQUARES, k, j] += taught * capped * capped
+    bars[PEAK, k, j] = peak  # straight after its load this would become a slow masked store
     return size * bars[SENSE, k, j]  # type: ignore[no-any-return]
 
 

@@ -44,8 +44,8 @@ def note_repeats(model: Repeats, raw: Doubles, time_s: float) -> int:
         has_moved = (value == value) & (not is_repeat)
         least, move = model.least_moves[j], abs(value - last)
         is_least = (moves > 0) & (move > 0) & ((move < least) | (least == 0))
-        model.least_moves[j] = move if is_least else least
         model.has_fractions[j] = max(model.has_fractions[j], single(value > np.floor(value)))
+        model.least_moves[j] = move if is_least else least
         model.has_negatives[j] = max(model.has_negatives[j], single(value < 0))
 
         moves = model.moves[j] = min(moves + single(has_moved), single(tuning.MOVES_REMEMBERED))
