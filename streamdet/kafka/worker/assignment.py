@@ -148,7 +148,7 @@ class Assignment:
         def on_read_and_serve(is_progress: bool) -> None:
             nonlocal served_s
             on_read(is_progress)
-            if self.tasks and time.monotonic() - served_s >= _SERVE_S:
+            if self.tasks and (not is_progress or time.monotonic() - served_s >= _SERVE_S):
                 serve()
                 served_s = time.monotonic()
             if not self.is_settled:

@@ -49,9 +49,8 @@ class CommandFeed:
 
     def catch_up(self, places: list[tuple[str | None, int]]) -> None:
         """Read to the end, from the earliest of these topic ids and offsets that is still good."""
-        self.close()
         self.waiting, self._looked_s = [], time.monotonic()
-        cluster, topic = self._cluster, self._topic
+        cluster, topic, earlier_id = self._cluster, self._topic, self.topic_id
         try:
             self.topic_id = describe_input(cluster, topic).id
             starts = (at if is_same_topic(known, self.topic_id) else 0 for known, at in places)
@@ -62,18 +61,19 @@ class CommandFeed:
                 self._take(offset_of(message), parse_command(message))
                 end = max(end, offset_of(message) + 1)
         except DeniedError:
+            self.close()
             self._warn()
         except KafkaException as failure:
+            self.close()
             if is_denied(failure.args[0]):
                 self._warn()
             elif failure.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 self._looked_s = -math.inf
                 raise
         else:
-            self._consumer = cluster.consumer()
-            with suppress(KafkaException):  # or it would look for the leader only a second later
-                self._consumer.list_topics(topic, timeout=2)
-            self._consumer.assign([TopicPartition(topic, 0, end)])
+            if self.topic_id != earlier_id:
+                self.close()
+            self._follow_from(end)
 
     def poll(self) -> None:
         for message in self._consumer.consume(_MOST_AT_ONCE, 0) if self._consumer else ():
@@ -87,6 +87,14 @@ class CommandFeed:
         if self._consumer is not None:
             close_within(0.1, self._consumer.close)
         self._consumer = None
+
+    def _follow_from(self, offset: int) -> None:
+        """Keeps the client that it has, as no partition is served while a new one connects."""
+        if self._consumer is None:
+            self._consumer = self._cluster.consumer()
+            with suppress(KafkaException):  # or it would look for the leader only a second later
+                self._consumer.list_topics(self._topic, timeout=2)
+        self._consumer.assign([TopicPartition(self._topic, 0, offset)])
 
     def _take(self, offset: int, command: Command | str) -> None:
         if not isinstance(command, str):

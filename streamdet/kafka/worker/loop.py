@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 
 _REPORT_S = 0.25
 _RETRY_S = 0.2
+# A poll waits out its time even after it has brought the partitions.
+_REBALANCE_POLL_S = 0.005
 _FRESH_S = 5.0
 _REPEAT_WARNING_S = 30.0
 
@@ -76,7 +78,7 @@ class Loop:
         self.health.note_well()
         self.group.join(before_revoke=self._before_revoke)
         while not stopping.is_set():
-            self.group.poll(0.0 if self.group.partitions is not None else 0.05)
+            self.group.poll(0.0 if self.group.partitions is not None else _REBALANCE_POLL_S)
             self.watch.check()
             try:
                 if self._step(ends):

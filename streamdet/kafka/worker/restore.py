@@ -42,6 +42,7 @@ class Restorer:
         `first_partitions` is how many the input had when the job began.
         """
         cluster = self._cluster
+        on_read(False)
         lows = offsets.earliest(cluster, source.name, commits)
         highs = offsets.true_ends(cluster, source.name, commits)
         for partition, entries in read_states(cluster, self._topics[STATE], commits, on_read):

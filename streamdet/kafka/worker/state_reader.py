@@ -51,6 +51,7 @@ def read_batches(
     yield from ((p, [], True) for p in partitions if p not in positions)
     if not positions:
         return
+    on_read(False)  # A new client takes a while to connect.
     with closing(Reader(cluster, topic, fetch_wait_ms=10)) as reader:
         reader.start_all(positions)
         while positions:
