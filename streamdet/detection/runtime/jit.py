@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from streamdet.core.cache import kernel_folder
-from streamdet.detection.runtime.pipelines import IndependentLoops, Linked
+from streamdet.detection.runtime.pipelines import IndependentLoops, Linked, without_literals
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -43,7 +43,8 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 
 
 def _callee(pipeline: type[Linked], **options: Any) -> Callable[[Function], Function]:
-    return _compiler(no_cpython_wrapper=True, pipeline_class=pipeline, **options)
+    compiler = _compiler(no_cpython_wrapper=True, pipeline_class=pipeline, **options)
+    return lambda function: cast(Function, without_literals(compiler(function)))
 
 
 def kernel(function: Function) -> Function:
