@@ -2,17 +2,19 @@
 
 import fcntl
 import hashlib
+import shutil
 import subprocess
 import sys
 import tempfile
-import venv
 from pathlib import Path
 
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[1]
 # Quix Streams pins an older confluent-kafka than streamdet needs.
-VERSIONS = {"river": "0.28.0", "krcf": "0.4.0", "scikit-learn": "1.9.1", "quixstreams": "3.28.1"}
+VERSIONS = {"river": "0.28.0", "krcf": "0.4.0", "scikit-learn": "1.10.0", "quixstreams": "3.28.2"}
+# Quix Streams needs rocksdict, which has no build for a later Python.
+INTERPRETERS = {"quixstreams": "python3.14"}
 
 
 def python_with(*peers: str) -> Path:
@@ -21,7 +23,8 @@ def python_with(*peers: str) -> Path:
     Run it as `python -m benchmarks...` from ROOT, on a module that does not import streamdet.
     """
     pins = sorted(f"{peer}=={VERSIONS[peer]}" for peer in peers)
-    digest = hashlib.sha256(repr((pins, sys.version)).encode()).hexdigest()[:8]
+    base = next((INTERPRETERS[peer] for peer in peers if peer in INTERPRETERS), sys.executable)
+    digest = hashlib.sha256(repr((pins, base, sys.version)).encode()).hexdigest()[:8]
     folder = ROOT / ".cache" / f"{'+'.join(sorted(peers))}-{digest}"
     python, ready = folder / "bin" / "python", folder / ".ready"
     folder.parent.mkdir(exist_ok=True)
@@ -29,7 +32,9 @@ def python_with(*peers: str) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not ready.exists():
             print(f"Installing {' and '.join(pins)}, once", file=sys.stderr)
-            venv.create(folder, clear=True, symlinks=True, with_pip=True)
+            if not shutil.which(base):
+                sys.exit(f"{base} is needed for them, and cannot be found")
+            subprocess.run([base, "-m", "venv", "--clear", folder], check=True)
             install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
             if subprocess.run([python, *install, "numpy", *pins], stdout=sys.stderr).returncode:
                 sys.exit(f"pip could not install {' and '.join(pins)}; its reason is above")

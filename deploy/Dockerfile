@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t streamdet:0.2.0 .
-ARG PYTHON=3.11
+ARG PYTHON=3.15
 
 FROM python:${PYTHON}-slim AS build
 WORKDIR /src

@@ -51,7 +51,7 @@ def test_what_confluents_serialisers_write(stand_in, name, in_header):
     else:
         serialise = JSONSerializer('{"title": "R", "type": "object"}', client, conf=config)
     contexts = [SerializationContext("pumps", MessageField.VALUE, []) for _ in range(100)]
-    values = list(map(serialise, readings(), contexts))
+    values = list(map(serialise, readings(), contexts, strict=False))
     headers = [context.headers for context in contexts]
     assert all(headers) == in_header
     seen = decode(

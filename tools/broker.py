@@ -37,7 +37,7 @@ def missing_tools():
     """Why no broker can run here, or None."""
     missing = [tool for tool in ("java", "mvn") if not shutil.which(tool)]
     if missing:
-        return f"real Kafka needs Java 17 and Maven, and {' and '.join(missing)} cannot be found"
+        return f"real Kafka needs Java 25 and Maven, and {' and '.join(missing)} cannot be found"
     return None
 
 

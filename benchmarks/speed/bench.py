@@ -10,7 +10,6 @@ from contextlib import ExitStack, closing
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from confluent_kafka import Consumer, Producer, TopicPartition
@@ -20,7 +19,6 @@ from benchmarks.speed.results import BenchmarkError
 from tools.broker import Broker, missing_tools
 from tools.registry import StandInRegistry
 
-Name, Figures = TypeVar("Name"), TypeVar("Figures", float, np.ndarray)
 Route = Callable[[bytes], tuple[bytes | None, int]]
 """Gives a message its Kafka key and its partition, or -1 for that of the key."""
 RECORDS_PER_S = 10_000
@@ -37,7 +35,9 @@ class Bench(ExitStack):
     def scaled(self, size: int) -> int:
         return round(size * self._scale)
 
-    def medians(self, trials: Mapping[Name, Callable[[], Figures]]) -> dict[Name, Figures]:
+    def medians[Name, Figures: (float, np.ndarray)](
+        self, trials: Mapping[Name, Callable[[], Figures]]
+    ) -> dict[Name, Figures]:
         """The trials take turns, so that a machine that slows down slows all of them."""
         rounds = [{name: trial() for name, trial in trials.items()} for _ in range(self.runs)]
         return {name: np.median([found[name] for found in rounds], axis=0) for name in trials}

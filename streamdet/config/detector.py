@@ -72,7 +72,7 @@ class DetectorSettings(Section):
     def _known_zone(cls, name: str) -> str:
         try:
             ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError("it should be an IANA name, such as Europe/Paris or UTC") from None
         return name
 

@@ -29,7 +29,7 @@ class Messages:
     keys: Sequence[bytes | None] | None = None
     headers: Sequence[Headers | None] | None = None
 
-    def between(self, start: int, end: int) -> "Messages":
+    def between(self, start: int, end: int) -> Messages:
         if start == 0 and end >= len(self.values):
             return self
         return Messages(
@@ -116,7 +116,7 @@ class Batch:
         places = ((part, int(part.rows.searchsorted(row))) for part in self.parts)
         return next((part, at) for part, at in places if row in part.rows[at : at + 1])
 
-    def only(self, part: Part) -> "Batch":
+    def only(self, part: Part) -> Batch:
         """The records of one part, as its engine takes them."""
         rows, series = part.rows, self.series
         if len(rows) == len(self):
@@ -145,7 +145,7 @@ class Reject(msgspec.Struct, frozen=True):
     """One of a few fixed words, and so fit for a metric label."""
     reason: str
     """A sentence that quotes none of the payload's values."""
-    origin: "Origin | None" = None
+    origin: Origin | None = None
     """For a regrouped record, the partition that `position` refers to."""
 
 

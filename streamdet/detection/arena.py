@@ -24,7 +24,7 @@ class Sizes(NamedTuple):
     young: int
 
     @classmethod
-    def of(cls, shape: Shape, has_young: bool) -> "Sizes":
+    def of(cls, shape: Shape, has_young: bool) -> Sizes:
         model, young = (row_dtype(one, shape).itemsize + BYTES_PER_SLOT for one in (MODEL, YOUNG))
         return cls(model, young if has_young else 0)
 
@@ -45,7 +45,7 @@ class Arena(NamedTuple):
     young: Table
 
     @classmethod
-    def reserve(cls, shape: Shape, sizes: Sizes, memory_bytes: int) -> "Arena":
+    def reserve(cls, shape: Shape, sizes: Sizes, memory_bytes: int) -> Arena:
         model, young = row_dtype(MODEL, shape), row_dtype(YOUNG, shape)
         slots = min(-(-memory_bytes // sizes.model), MOST_SLOTS)
         try:

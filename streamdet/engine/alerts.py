@@ -87,7 +87,7 @@ class Narrator:
             repeat(None),
             series,
         )
-        return list(map(Alert, *columns))
+        return list(map(Alert, *columns, strict=False))
 
     def _explain(
         self,
@@ -173,7 +173,7 @@ def sources(batch: Batch, rows: Ints | slice, origin: Origin | None) -> list[tup
     """Each row's id and source. `origin` None means a file."""
     indexes = repeat(0) if batch.indexes is None else batch.indexes[rows].tolist()
     origins = repeat(origin) if batch.origins is None else batch.origins[rows].tolist()
-    return list(map(_source, origins, batch.positions[rows].tolist(), indexes))
+    return list(map(_source, origins, batch.positions[rows].tolist(), indexes, strict=False))
 
 
 def _source(origin: Origin | None, position: int, index: int) -> tuple[str, Source]:

@@ -23,7 +23,7 @@ class Records(NamedTuple):
     keys: Hashes
     """Empty if they have none."""
 
-    def cut(self, span: slice) -> "Records":
+    def cut(self, span: slice) -> Records:
         part = Part(self.part.kind, self.part.rows[span], self.part.values[span])
         return Records(part, self.keys[span])
 

@@ -31,4 +31,5 @@ def score_lines(batch: Batch, outcome: Outcome, origin: Origin | None) -> bytes:
     times = repeat(None) if batch.times_s is None else iso_times(batch.times_s)
     scores, outliers = round_up(outcome.score).tolist(), outcome.outlier.tolist()
     keys = batch.keys or repeat(None)
-    return _ENCODER.encode_lines(map(_Score, ids, times, keys, scores, outliers, places))
+    lines = map(_Score, ids, times, keys, scores, outliers, places, strict=False)
+    return _ENCODER.encode_lines(lines)

@@ -74,7 +74,7 @@ class LeftOut(Enum):
     BASE64 = "base64", f"base64, like decimals without their schema ({DECIMAL_CURE})"
     wording: str
 
-    def __new__(cls, code: str, wording: str) -> "LeftOut":
+    def __new__(cls, code: str, wording: str) -> LeftOut:
         member = object.__new__(cls)
         member._value_, member.wording = code, wording
         return member

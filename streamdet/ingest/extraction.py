@@ -112,7 +112,7 @@ class Extraction:
         if len(lost):
             offsets = messages.offsets[rows.messages[lost]].tolist()
             indexes = [0] * len(lost) if rows.indexes is None else rows.indexes[lost].tolist()
-            decoded.rejects += map(TOO_MANY_KINDS.at, offsets, indexes)
+            decoded.rejects += map(TOO_MANY_KINDS.at, offsets, indexes, strict=True)
             decoded.rejects.sort(key=attrgetter("position", "index"))
             rows = rows.take(np.delete(np.arange(len(rows.messages)), lost))
         if not len(rows.messages):

@@ -151,7 +151,7 @@ class _Items:
         for place, index in zip(places, indexes, strict=True):
             try:
                 yield self._parse(place)[index]
-            except (Unusable, IndexError):  # The quick path does not read the members it skips.
+            except Unusable, IndexError:  # The quick path does not read the members it skips.
                 yield None
             except RegistryUnavailable as outage:
                 # The client keeps its schemas. If not, a retry would learn the batch twice.

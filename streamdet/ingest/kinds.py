@@ -34,7 +34,7 @@ class Table(NamedTuple):
     rows: Ints
     values: Floats
 
-    def take(self, picked: Bools | Ints | slice) -> "Table":
+    def take(self, picked: Bools | Ints | slice) -> Table:
         return self._replace(rows=self.rows[picked], values=self.values[picked])
 
 

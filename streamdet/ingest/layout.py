@@ -61,14 +61,14 @@ class Rows:
     indexes: Ints | None
     labels: dict[str, Sequence[object]]
 
-    def widened(self, width: int) -> "Rows":
+    def widened(self, width: int) -> Rows:
         """With missing values for the fields that were added after these rows."""
         if (extra := width - self.values.shape[1]) == 0:
             return self
         values = np.pad(self.values, ((0, 0), (0, extra)), constant_values=np.nan)
         return Rows(values, self.messages, self.indexes, self.labels)
 
-    def take(self, rows: Ints) -> "Rows":
+    def take(self, rows: Ints) -> Rows:
         picked = rows.tolist() if self.labels else []
         labels = {name: [cells[row] for row in picked] for name, cells in self.labels.items()}
         indexes = None if self.indexes is None else self.indexes[rows]

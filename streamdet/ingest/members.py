@@ -66,7 +66,7 @@ class Members:
             try:
                 for step in path:
                     node = node[step]
-            except (LookupError, TypeError):
+            except LookupError, TypeError:
                 continue  # This record has no object there.
             if isinstance(node, dict):
                 yield path, members, node

@@ -67,7 +67,7 @@ def unscaled_amount(unscaled: Any, scale: Any) -> Decimal | None:
         if not isinstance(unscaled, bytes):
             unscaled = base64.b64decode(unscaled, validate=True)
         return Decimal(f"{int.from_bytes(unscaled, signed=True)}E{-int(scale)}")
-    except (ValueError, TypeError, ArithmeticError):
+    except ValueError, TypeError, ArithmeticError:
         return None
 
 

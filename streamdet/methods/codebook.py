@@ -160,7 +160,7 @@ def _classes(labels: ArrayLike, used: Bools, size: int) -> tuple[NDArray[Any], I
 def _share_out(size: int, members: Ints) -> list[int]:
     """One codeword a class, and each further one to the class with the most rows for each."""
     shares = np.ones(len(members), np.int64)
-    for _ in range(min(size, members.sum()) - len(members)):
+    for _ in range(min(size, int(members.sum())) - len(members)):
         shares[(members / shares).argmax()] += 1
     return list(shares.tolist())
 

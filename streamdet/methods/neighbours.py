@@ -40,7 +40,7 @@ def local_sets(points: Floats, size: int) -> Ints:
     kept = kept[np.argsort(np.einsum("ij,ij->i", points, points)[kept], kind="stable")]
     place = np.empty(len(points), np.int64)
     place[kept] = np.arange(len(kept))
-    return kept[_all_pairs(points[kept], size)[place[first[which]]]]
+    return np.take(kept, _all_pairs(points[kept], size)[place[first[which]]])
 
 
 class _Search(NamedTuple):

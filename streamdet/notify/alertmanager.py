@@ -114,7 +114,7 @@ class _Instance(threading.Thread):
         try:
             answer = self._endpoint.request("GET", "/api/v2/status")
             self._report = msgspec.json.decode(answer, type=_Report)
-        except (RefusalError, ValueError):
+        except RefusalError, ValueError:
             # A proxy may let only alerts through. Then any outage may have been a restart.
             has_restarted = not self._is_reached
         else:
@@ -144,7 +144,7 @@ def flush_time_s(config: str) -> float:
     """How long an Alertmanager with this configuration may take to notify of a change."""
     try:
         longest_s = max(_timers_s(_DEFAULT_TIMERS | yaml.safe_load(config)["route"]))
-    except (yaml.YAMLError, TypeError, LookupError, AttributeError):
+    except yaml.YAMLError, TypeError, LookupError, AttributeError:
         longest_s = _UNKNOWN_FLUSH_S
     return min(longest_s, _LONGEST_FLUSH_S) + _FLUSH_MARGIN_S
 

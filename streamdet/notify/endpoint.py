@@ -33,7 +33,7 @@ class Endpoint:
         try:
             self._url = httpx2.URL(address)
             self._url.raw_host.decode().encode("idna")  # as the resolver will
-        except (httpx2.InvalidURL, ValueError):
+        except httpx2.InvalidURL, ValueError:
             raise UsageError(f"the address of {name} is not valid; check it") from None
         if token:
             if self._url.userinfo:

@@ -142,5 +142,5 @@ def _is_present(time: str | None, message: IncidentMessage) -> bool:
 def _seconds(time: str | None) -> float | None:
     try:
         return datetime.fromisoformat(time or "").timestamp()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

@@ -43,7 +43,7 @@ class Meter:
                 print(printable(sentence), file=sys.stderr)
 
 
-def _bar(doing: str) -> "Progress":
+def _bar(doing: str) -> Progress:
     from rich import progress
     from rich.console import Console
 

@@ -35,7 +35,7 @@ def upgrade_decoder(part: bytes) -> bytes:
             choice = state["layout"]["choice"]
             choice["left_out"] = {name: _CODES[why] for name, why in choice["left_out"].items()}
             state["times"] = {"has_counts": True}  # as it read 20260311
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
         raise SnapshotError("The saved choice of fields is damaged.") from None
     return frame.seal_struct(state)
 

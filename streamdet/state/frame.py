@@ -3,7 +3,6 @@
 import struct
 import zlib
 from collections.abc import Mapping
-from typing import TypeVar
 
 import msgspec
 
@@ -14,8 +13,6 @@ FORMAT_VERSION = 2
 _MAGIC = b"SDET"
 _FRAME = struct.Struct("<4sHQI")
 """Magic, version, the payload's length and its CRC-32."""
-
-Decoded = TypeVar("Decoded")
 
 
 def seal(payload: bytes) -> bytes:
@@ -57,7 +54,7 @@ def seal_struct(value: object) -> bytes:
     return seal(msgspec.msgpack.encode(value))
 
 
-def unseal_struct(framed: bytes, kind: type[Decoded]) -> Decoded:
+def unseal_struct[Decoded](framed: bytes, kind: type[Decoded]) -> Decoded:
     try:
         return msgspec.msgpack.decode(unseal(framed), type=kind)
     except ValueError as error:

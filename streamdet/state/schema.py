@@ -53,7 +53,7 @@ class Reader:
     ) -> None:
         try:
             self.saved_dtype = saved.dtype(schema)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise damaged("its schema describes no row") from None
         self._members = {array.name: members[array.name] for array in schema_of(members)}
         self.dtype = row_dtype(self._members, wanted)

@@ -120,7 +120,7 @@ def test_notices_are_the_same_at_any_batch_size(rows, expected):
     first, *others = (decode(rows, size, **listed).notices for size in (1, 99, 100, 600))
     assert others == [first] * 3
     assert len(first) == 2 + len(expected)
-    assert all(map(str.startswith, first[2:], expected))
+    assert all(map(str.startswith, first[2:], expected, strict=True))
 
 
 @pytest.mark.parametrize("name", [b"nome", b"nam\x94"])

@@ -98,7 +98,7 @@ def test_inconsistent_state_is_refused_or_works(saved, seal):
         damaged = seal(altered(msgspec.msgpack.decode(state), random.Random(seed)))
         try:
             decoder = Decoder.restore(damaged, KEYED)
-        except (SnapshotError, IncompatibleStateError):
+        except SnapshotError, IncompatibleStateError:
             refused += 1
             continue
         decoded = decoder.decode(messages(rows))

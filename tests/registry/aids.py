@@ -17,7 +17,8 @@ def written(serialiser, url, schema, rows, topic="pumps", in_header=False):
     arguments = (client, schema) if serialiser is AvroSerializer else (schema, client)
     serialise = serialiser(*arguments, conf=config)
     contexts = [SerializationContext(topic, MessageField.VALUE, []) for _ in rows]
-    return list(map(serialise, rows, contexts)), [context.headers for context in contexts]
+    values = list(map(serialise, rows, contexts, strict=True))
+    return values, [context.headers for context in contexts]
 
 
 def settings_for(url, name, **options):

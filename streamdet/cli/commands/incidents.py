@@ -41,7 +41,7 @@ def incidents(
         print(f"The job {job} has no open incidents.")
 
 
-def _table(views: "list[IncidentView]") -> str:
+def _table(views: list[IncidentView]) -> str:
     """Ids and keys are arguments of other commands, so no cell is cut or folded."""
     from rich.cells import cell_len
 

@@ -45,7 +45,7 @@ def mute(
         say(f"It matches nothing so far: {cause}. `streamdet unmute` takes it back.")
 
 
-def _why_unmatched(job: "OnCall", key: str) -> str | None:
+def _why_unmatched(job: OnCall, key: str) -> str | None:
     """The mute stands all the same, since its entity may be too new for the last snapshot."""
     from streamdet.offline.inspect.search import require_match
     from streamdet.offline.inspect.snapshots import saved_kinds

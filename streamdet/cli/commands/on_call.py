@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def connect(
     config: Path | None, brokers: str | None, topic: str | None, name: str | None
-) -> "OnCall":
+) -> OnCall:
     settings = settings_from(config, brokers, topic, name)
 
     from streamdet.kafka.client.on_call import OnCall

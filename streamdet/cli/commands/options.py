@@ -61,7 +61,7 @@ def settings_from(
     ignore: list[str] | None = None,
     include: list[str] | None = None,
     **of_input: str | list[str] | None,
-) -> "Settings":
+) -> Settings:
     """The settings that the shared options give."""
     from streamdet.config.load import load_settings
 

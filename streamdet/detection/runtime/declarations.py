@@ -69,6 +69,6 @@ def members_of(stages: type) -> dict[str, Member]:
     for stage in reversed(stages.__mro__[:-1]):
         for name, hint in stage.__annotations__.items():
             assert name not in members, f"two stages declare {name}"
-            scalar = get_args(get_args(hint)[1])[0] if get_args(hint) else hint
+            scalar = get_args(hint)[0] if get_args(hint) else hint
             members[name] = replace(vars(stage)[name], dtype=np.dtype(scalar).newbyteorder("<"))
     return dict(sorted(members.items(), key=lambda item: item[1].kind if item[1].axes else -1))

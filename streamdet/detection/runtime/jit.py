@@ -8,14 +8,16 @@ numba's upper bound.
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, cast
 
 import numba
 
 from streamdet.core.cache import kernel_folder
 from streamdet.detection.runtime.pipelines import IndependentLoops, Linked, without_literals
 
-Function = TypeVar("Function", bound=Callable[..., object])
+
+class _Decorator(Protocol):
+    def __call__[Function: Callable[..., object]](self, function: Function) -> Function: ...
 
 
 def _cache_folder() -> str:
@@ -28,10 +30,10 @@ def _cache_folder() -> str:
 CACHE_FOLDER = _cache_folder()
 
 
-def _compiler(**options: Any) -> Callable[[Function], Function]:
+def _compiler(**options: Any) -> _Decorator:
     """Compile on first use. There is no fastmath, so sums add up in the order written."""
 
-    def compile_lazily(function: Function) -> Function:
+    def compile_lazily[Function: Callable[..., object]](function: Function) -> Function:
         others_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
         try:
             jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
@@ -42,17 +44,17 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
     return compile_lazily
 
 
-def _callee(pipeline: type[Linked], **options: Any) -> Callable[[Function], Function]:
+def _callee(pipeline: type[Linked], **options: Any) -> _Decorator:
     compiler = _compiler(no_cpython_wrapper=True, pipeline_class=pipeline, **options)
-    return lambda function: cast(Function, without_literals(compiler(function)))
+    return lambda function: without_literals(compiler(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., object]](function: Function) -> Function:
     """A kernel that Python may call."""
     return _compiler(cache=True, _nrt=True)(function)
 
 
-def driver(function: Function) -> Function:
+def driver[Function: Callable[..., object]](function: Function) -> Function:
     """A kernel that Python may call and that allocates nothing.
 
     Arrays enter it without reference counts, whose atomic updates would outweigh the arithmetic.
@@ -60,18 +62,18 @@ def driver(function: Function) -> Function:
     return _compiler(cache=True, _nrt=False)(function)
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., object]](function: Function) -> Function:
     """A kernel that only kernels call. It has no machine code of its own for Python to call."""
     # Left out, `forceinline` would be inherited from the caller.
     return _callee(Linked, forceinline=False, _nrt=True)(function)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., object]](function: Function) -> Function:
     """A routine on the path of every record. It allocates nothing."""
     return _callee(Linked, forceinline=True, _nrt=False)(function)
 
 
-def across_fields(function: Function) -> Function:
+def across_fields[Function: Callable[..., object]](function: Function) -> Function:
     """A routine in whose loops no pass reads what another writes, as when each has its own field.
 
     Told so, LLVM vectorises them. It could not rule out overlaps among so many arrays by itself.
@@ -79,7 +81,7 @@ def across_fields(function: Function) -> Function:
     return _callee(IndependentLoops, _nrt=False)(function)
 
 
-def unchecked(entry: Function) -> Function:
+def unchecked[Function: Callable[..., object]](entry: Function) -> Function:
     """The kernel without numba's check of its arguments' types, which takes longer than a few
     records do. The caller answers for their being those of every other call."""
     compiled = list(getattr(entry, "overloads", {}).values())

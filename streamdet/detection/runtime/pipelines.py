@@ -7,14 +7,15 @@ that again at each level of calls. Here a callee stays plain LLVM code until an 
 from typing import Any
 
 from llvmlite import ir
-from numba.core import codegen, compiler, compiler_machinery, lowering, typed_passes, types
+from numba.core import codegen, compiler, compiler_machinery, lowering, typed_passes
+from numba.core.types.misc import unliteral
 
 
 def without_literals(dispatcher: Any) -> Any:
     """Numba would compile the callee again for each constant that it is called with."""
     template_for = dispatcher.get_call_template
     dispatcher.get_call_template = lambda arguments, keywords: template_for(
-        tuple(map(types.unliteral, arguments)), keywords
+        tuple(map(unliteral, arguments)), keywords
     )
     return dispatcher
 

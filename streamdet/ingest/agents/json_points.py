@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import chain, repeat
 from operator import is_
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
@@ -15,7 +15,6 @@ from streamdet.ingest.agents.labels import within_limits
 from streamdet.ingest.agents.parser import Collector, Parser, check_points
 from streamdet.ingest.refusals import MAX_DEPTH, MAX_MESSAGE_VALUES, Unusable, too_deep
 
-Item = TypeVar("Item")
 MISFITS = (ValueError, RecursionError)
 """msgspec's errors are ValueErrors, as is that for text which is not UTF-8."""
 NULL = msgspec.Raw(b"null")
@@ -67,7 +66,7 @@ class JsonPoints(Parser):
                 out.reject(index, why)
                 index += 1
 
-    def decode_all(self, values: list[bytes], blank: Item) -> tuple[list[Item], Ints]:
+    def decode_all[Item](self, values: list[bytes], blank: Item) -> tuple[list[Item], Ints]:
         """The points, and each one's message. One that is not plain points gives `blank`."""
         if max(map(len, values)) > 2 * MAX_DEPTH:
             values = [b"" if _is_too_deep(value) else value for value in values]
@@ -91,7 +90,7 @@ class JsonPoints(Parser):
         return points if len(points) <= MAX_MESSAGE_VALUES else []
 
 
-def decode_each(decode: Callable[[Any], Item], texts: list[Any], blank: Item) -> list[Item]:
+def decode_each[Item](decode: Callable[[Any], Item], texts: list[Any], blank: Item) -> list[Item]:
     results: list[Item] = []
     decoded: Iterator[Item] = map(decode, texts)
     while True:

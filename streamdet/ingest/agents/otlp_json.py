@@ -44,8 +44,8 @@ class _AnyValue(_Message):
     bool_value: bool | None = None
     int_value: int | None = None
     double_value: float | None = None
-    array_value: "_Array | None" = None
-    kvlist_value: "_KeyValues | None" = None
+    array_value: _Array | None = None
+    kvlist_value: _KeyValues | None = None
     bytes_value: bytes | None = None
 
 

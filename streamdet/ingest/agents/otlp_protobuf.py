@@ -43,7 +43,7 @@ class OtlpProtobufParser(OtlpParser):
             try:
                 resources: Sequence[Any] = _REQUEST.FromString(value).resource_metrics
                 return resources
-            except (DecodeError, UnicodeDecodeError):
+            except DecodeError, UnicodeDecodeError:
                 pass
         raise Unusable("malformed", "The message is not OTLP metrics in Protobuf.")
 

@@ -90,7 +90,7 @@ class OtlpSeries:
     def _labels(self, attributes: Attributes) -> dict[str, str]:
         try:
             plain = {pair.key: _plain(pair.value, 0) for pair in self._key_values(attributes)}
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise Unusable("shape", "An attribute is malformed or nested too deeply.") from None
         return within_limits({key: _as_text(value) for key, value in plain.items()})
 

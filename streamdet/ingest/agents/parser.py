@@ -43,7 +43,7 @@ class Rows:
     widths: Ints
     values: Floats
 
-    def take(self, rows: Ints) -> "Rows":
+    def take(self, rows: Ints) -> Rows:
         widths = self.widths[rows]
         shifts = starts_of(self.widths)[rows] - starts_of(widths)
         values = self.values[np.repeat(shifts, widths) + np.arange(widths.sum())]

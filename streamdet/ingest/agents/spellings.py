@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from itertools import repeat
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from streamdet.core.records import Ints
 from streamdet.ingest.agents.parser import UNSEEN
-
-Meaning = TypeVar("Meaning", int, tuple[int, ...])
 
 SPARE_BYTES = 2**25
 _SPARE_RATIO = 4
@@ -18,7 +15,7 @@ _ENTRY_BYTES = 200
 _LONGEST_KEPT_BYTES = 2**13
 
 
-class Spellings(Generic[Meaning]):
+class Spellings[Meaning: (int, tuple[int, ...])]:
     """The first spelling of each series is kept, so those grow only as the catalogue does. The
     spare ones, such as buckets and other orders of the same labels, go when they pass a budget.
     """
@@ -33,7 +30,7 @@ class Spellings(Generic[Meaning]):
     def __len__(self) -> int:
         return len(self._known)
 
-    def codes(self: "Spellings[int]", spellings: Iterable[Hashable], count: int) -> Ints:
+    def codes(self: Spellings[int], spellings: Iterable[Hashable], count: int) -> Ints:
         return np.fromiter(map(self._known.get, spellings, repeat(UNSEEN)), np.int64, count)
 
     def keep(self, spelling: Hashable, size_bytes: int, meaning: Meaning) -> Meaning:

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from itertools import chain, compress, count
-from typing import Generic, TypeVar
 
 import msgspec
 import numpy as np
@@ -18,9 +17,6 @@ from streamdet.ingest.agents.points import Register
 from streamdet.ingest.agents.spellings import Spellings
 from streamdet.ingest.refusals import Unusable
 
-Head = TypeVar("Head", bound=Hashable)
-"""A measurement and its tags, as they were spelled."""
-
 _SAMPLE_FIELDS: dict[str, MetricType] = {
     "value": "unknown",
     "untyped": "unknown",
@@ -33,7 +29,9 @@ _BOUND = re.compile(r"[-+]?(?:Inf|\d++(?:\.\d++)?(?:e[-+]?\d++)?)")
 _spelled = msgspec.msgpack.Encoder().encode
 
 
-class TelegrafSeries(Generic[Head]):
+class TelegrafSeries[Head: Hashable]:
+    """A head is a measurement and its tags, as they were spelled."""
+
     def __init__(
         self, register: Register, parse_head: Callable[[Head], tuple[str, dict[str, str]]]
     ) -> None:

@@ -102,7 +102,7 @@ def _is_otlp(source: Source, opening: bytes, framing: Framing) -> bool:
             return False
         frames = (frame for frames in _frames(source, framing) for frame in frames)
         return any(map(signal_of, islice(frames, OPENING_FRAMES)))
-    except (ValueError, UsageError):
+    except ValueError, UsageError:
         return False
 
 

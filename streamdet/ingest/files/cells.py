@@ -73,5 +73,5 @@ def _as_text(column: pa.Array) -> pa.Array:
         column = column.cast(pa.timestamp(column.type.unit, "UTC"))
     try:
         return column.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return pa.array(list(map(to_key, column.to_pylist())), pa.string())

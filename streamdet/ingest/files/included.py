@@ -60,5 +60,5 @@ def _plain(cell: Any) -> object:
         return list(map(_plain, cell.values))
     try:
         return cell.as_py()
-    except (ValueError, OverflowError):  # Python's dates have no nanoseconds, and end in 9999.
+    except ValueError, OverflowError:  # Python's dates have no nanoseconds, and end in 9999.
         return cell.cast(pa.string()).as_py()

@@ -238,7 +238,7 @@ def _floats(column: pa.Array) -> Floats:
 def _stored_numbers(name: str, column: pa.Array) -> Floats:
     try:
         return _floats(column.cast(pa.int64()) if pa.types.is_duration(column.type) else column)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         raise UsageError(
             f"The column {name} holds {column.type}, not numbers; leave it out with --ignore."
         ) from None

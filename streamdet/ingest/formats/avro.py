@@ -30,7 +30,7 @@ def _none_if_out_of_range(read: Callable[..., Any]) -> Callable[..., Any]:
     def leniently(*args: Any) -> Any:
         try:
             return read(*args)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
 
     return leniently

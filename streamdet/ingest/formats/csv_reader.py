@@ -37,7 +37,7 @@ class CsvReader(Reader):
                 text, delimiter=self.settings.delimiter, skipinitialspace=True, strict=True
             )
             lines = [line for line in reader if line]
-        except (UnicodeDecodeError, csv.Error):
+        except UnicodeDecodeError, csv.Error:
             raise Unusable("malformed", "The message is not valid CSV in UTF-8.") from None
         if not lines:
             raise Unusable("empty", "The message is empty.")

@@ -40,7 +40,7 @@ def is_json(value: bytes) -> bool:
         return False
     try:
         msgspec.json.decode(value, type=msgspec.Raw)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True
 

@@ -57,6 +57,6 @@ def _plain(node: Any, level: int) -> Any:
     if 0 < len(node) <= 1 + ("$binary" in node) and (name := min(node)) in _TYPES:
         try:
             return _TYPES[name](node[name])
-        except (ValueError, TypeError, LookupError, OverflowError):
+        except ValueError, TypeError, LookupError, OverflowError:
             pass
     return node

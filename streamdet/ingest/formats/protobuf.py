@@ -83,7 +83,7 @@ def protobuf_parser(schema: Schema, client: RegistryClient) -> Callable[[bytes],
         from_bytes, convert = message_type(indexes)
         try:
             return convert(from_bytes(value[start:]))
-        except (DecodeError, UnicodeDecodeError):
+        except DecodeError, UnicodeDecodeError:
             raise _malformed("it is cut short, or its bytes do not fit its schema") from None
 
     return parse

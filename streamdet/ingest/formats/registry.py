@@ -42,7 +42,7 @@ def open_registry(settings: InputSettings) -> Registry | None:
         schema = client.schema_of(frame)
         try:
             return prepare(schema, client)
-        except (Unusable, RegistryUnavailable):
+        except Unusable, RegistryUnavailable:
             raise
         except Exception as error:  # The libraries have many types. They quote only the schema.
             return _refusing(error)

@@ -77,7 +77,7 @@ def attempt(results: Iterator[Any], repair: Repair) -> list[Any]:
 class _Node:
     """One object or array of the record."""
 
-    def __init__(self, tree: Tree, path: Path, template: "Template", is_strict: bool) -> None:
+    def __init__(self, tree: Tree, path: Path, template: Template, is_strict: bool) -> None:
         columns, width = template.columns, None if path else template.layout.width
         positional = isinstance(next(iter(tree)), int)
         known = {} if positional else template.known.get(path, {})
@@ -265,7 +265,7 @@ class Template:
 def template_of(layout: Layout, known: Known, unread: Any) -> Template | None:
     try:
         return Template(layout, known, unread)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
 
 

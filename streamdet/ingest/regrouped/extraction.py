@@ -146,6 +146,6 @@ def _offer_copies(batch: Batch, columns: Columns, names: Sequence[str]) -> None:
 def _origins(records: Records, topics: Objects | None) -> Objects:
     partitions = records.columns.partitions
     if topics is not None:
-        return objects(list(map(Origin, topics.tolist(), partitions.tolist())))
+        return objects(list(map(Origin, topics.tolist(), partitions.tolist(), strict=True)))
     distinct, places = np.unique(partitions, return_inverse=True)
     return objects([Origin(records.topic, number) for number in distinct.tolist()])[places]

@@ -93,7 +93,7 @@ def unpack(value: bytes | None) -> tuple[int, Records]:
     try:
         message = frame.unseal_struct(framed, _Message)
         return message.reading, _records(message)
-    except (SnapshotError, ValueError, IndexError):
+    except SnapshotError, ValueError, IndexError:
         raise Unusable("malformed", _NOT_OURS) from None
 
 

@@ -50,7 +50,7 @@ class Records:
         return len(self.columns.offsets)
 
     @classmethod
-    def of(cls, batch: Batch, origin: Origin, extra: Column | None = None) -> "Records":
+    def of(cls, batch: Batch, origin: Origin, extra: Column | None = None) -> Records:
         count, series = len(batch), batch.series
         keys = batch.keys or [None] * count
         metrics = copies = nothing = np.empty(count, object)
@@ -79,7 +79,7 @@ class Records:
         categories = batch.parts[0].kind.fields.categories
         return cls(origin.topic, columns, tables, categories, batch.times_s is not None)
 
-    def between(self, start: int, end: int) -> "Records":
+    def between(self, start: int, end: int) -> Records:
         if start == 0 and end >= len(self):
             return self
         cut = (t.take(slice(*t.rows.searchsorted((start, end)))) for t in self.tables)
@@ -89,7 +89,7 @@ class Records:
             tables=[table._replace(rows=table.rows - start) for table in cut if len(table.rows)],
         )
 
-    def in_order(self, order: Ints) -> "Records":
+    def in_order(self, order: Ints) -> Records:
         """`order` holds each row once."""
         places = np.empty_like(order)
         places[order] = np.arange(len(order))

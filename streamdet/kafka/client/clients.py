@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicCollection
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
@@ -32,7 +32,6 @@ REQUEST_TIMEOUT_S = 30.0
 _FIRST_TRANSACTION_S = 20.0
 _SLOW_ANSWER_S = 1.0
 
-Client = TypeVar("Client")
 Config = Mapping[str, Any] | None
 
 _CONSUMER_DEFAULTS = {
@@ -211,7 +210,7 @@ class Cluster:
             cause = f"{hide_secrets(error.str(), self._settings).rstrip(': ')} ({error.name()})"
         return (DeniedError if needed else StreamdetError)(f"cannot {doing}: {cause}")
 
-    def _build(
+    def _build[Client](
         self,
         kind: Callable[[dict[str, Any]], Client],
         defaults: Mapping[str, Any],

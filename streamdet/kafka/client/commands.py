@@ -29,7 +29,7 @@ def parse_command(message: Message) -> Command | str:
     except msgspec.ValidationError as error:
         place = str(error).rpartition(" - at `")[2].rstrip("`") if " - at `" in str(error) else "$"
         return f"its {place[:80]!r} is not as in a command"
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return "it is not JSON"
 
 

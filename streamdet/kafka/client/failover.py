@@ -3,11 +3,8 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from confluent_kafka import KafkaError, KafkaException
-
-Answer = TypeVar("Answer")
 
 # Brokers take 9 s by default to miss one of their own, and longer if it was also the controller.
 _PATIENCE_S = 30.0
@@ -35,7 +32,7 @@ class Failover:
     def __init__(self) -> None:
         self._is_left_to_loop = False
 
-    def outlast(self, ask: Callable[[], Answer]) -> Answer:
+    def outlast[Answer](self, ask: Callable[[], Answer]) -> Answer:
         """Asks again for a while, if the failure is one that passes."""
         deadline_s = time.monotonic() + _PATIENCE_S
         while True:

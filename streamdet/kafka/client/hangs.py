@@ -8,11 +8,8 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
 
 from confluent_kafka import KafkaException
-
-Client = TypeVar("Client")
 
 
 def finishes_within(wait_s: float, call: Callable[[], object]) -> bool:
@@ -38,7 +35,7 @@ def close_within(wait_s: float, close: Callable[[], object]) -> None:
         finishes_within(wait_s, close)
 
 
-class DestroyedAside(Generic[Client]):
+class DestroyedAside[Client]:
     """Holds a client that has no `close`, so that a thread of its own drops the last reference."""
 
     def __init__(self, client: Client) -> None:

@@ -65,7 +65,7 @@ def read_spans(
     *,
     in_full: bool = False,
     paused: Callable[[], Collection[int]] = tuple,
-) -> Generator[tuple[int, Messages], None, None]:
+) -> Generator[tuple[int, Messages]]:
     """Batches by partition, each partition in order.
 
     `in_full` adds keys and timestamps, and ends each partition with a batch of no messages.

@@ -66,7 +66,7 @@ def parse_incidents(messages: Iterable[Message]) -> Iterator[IncidentMessage]:
         value, partition, offset = message.value() or b"", message.partition(), offset_of(message)
         try:
             incident = msgspec.json.decode(value, type=IncidentView)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             log.warning("Skipped %s/%s/%d: it is no incident", message.topic(), partition, offset)
             continue
         if incident.status:

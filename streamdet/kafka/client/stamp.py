@@ -52,7 +52,7 @@ class Commit(NamedTuple):
     metadata: str
 
     @classmethod
-    def handed_over(cls, offset: int, partitions: int, handover: Handover) -> "Commit":
+    def handed_over(cls, offset: int, partitions: int, handover: Handover) -> Commit:
         return cls(offset, Stamp(offset, 0, partitions, None, handover).text())
 
     def handover(self) -> Handover | None:

@@ -124,7 +124,7 @@ class Assignment:
     ) -> Iterator[PartitionTask]:
         try:
             yield from self._restorer.resume(source, commits, first_partitions, on_read)
-        except (SnapshotError, IncompatibleStateError):
+        except SnapshotError, IncompatibleStateError:
             # A worker that was paused may have read while the next owner wrote.
             if self._group.committed(source.name, commits) != commits:
                 raise Interrupted from None

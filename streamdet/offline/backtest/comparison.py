@@ -33,7 +33,7 @@ class Flagged:
             places = records.partitions()[rows], batch.positions[rows], indexes
             self._places.append(np.column_stack(places))
 
-    def shared_with(self, other: "Flagged") -> int:
+    def shared_with(self, other: Flagged) -> int:
         both = np.concatenate(self._places + other._places)
         return len(both) - len(np.unique(both, axis=0))
 

@@ -25,7 +25,7 @@ class Job:
     sizes: tuple[int, ...] = (0,)
     """The messages in each partition of a topic."""
 
-    def at_rate(self, alert_rate: float) -> "Job":
+    def at_rate(self, alert_rate: float) -> Job:
         detector = self.settings.detector.model_copy(update={"alert_rate": alert_rate})
         settings = self.settings.model_copy(update={"detector": detector})
         return Job(settings, self.trained, self.sizes)

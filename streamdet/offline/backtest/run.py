@@ -65,7 +65,7 @@ def run_backtest(trials: Sequence[Trial], request: Request) -> None:
 
 
 def _run(
-    trial: Trial, request: Request, scores: ScoresFile | ScoreLines | None, page: "Page | None"
+    trial: Trial, request: Request, scores: ScoresFile | ScoreLines | None, page: Page | None
 ) -> Result:
     job, name, is_piped = trial.job, trial.name, not sys.stdout.isatty()
     replay, summary = Replay(job), Summary(request.normal_labels)

@@ -82,7 +82,7 @@ def _masses(codebook: Codebook, values: Floats) -> Floats:
         for label in np.unique(codebook.classes):
             heaviest = np.where(codebook.classes == label, masses, -1).argmax()
             masses[heaviest] = max(masses[heaviest], _LEAST_CLASS_SHARE)
-    return masses / masses.sum()  # type: ignore[no-any-return]
+    return masses / masses.sum()
 
 
 def _new_engine(settings: Settings, examples: Examples, codewords: int) -> Engine:

@@ -215,7 +215,7 @@ def _heights(points: Floats, in_full: Range | None) -> Range:
         near = np.clip(values[is_sane & is_shown], kept.min() - reach, kept.max() + reach)
         first, last = in_full or (np.inf, -np.inf)
         kept = np.r_[kept, near, values[is_sane & (first <= places) & (places <= last)]]
-        spare = 0.2 * np.ptp(kept)
+        spare = 0.2 * float(np.ptp(kept))
         kept = np.r_[kept, np.clip(bands.ravel(), kept.min() - spare, kept.max() + spare)]
     else:
         kept = values[is_sane] if is_sane.any() else np.zeros(1)

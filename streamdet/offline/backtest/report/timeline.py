@@ -93,8 +93,8 @@ def _places(points: Sequence[Point], by_time: bool) -> Floats:
 
 def _tally(sample: Sample, by_time: bool, edges: Floats) -> Floats:
     places = np.clip(_places(sample.points, by_time), edges[0], edges[-1])
-    counts: Floats = np.histogram(places[np.isfinite(places)], edges)[0] * float(sample.stride)
-    return counts
+    counts = np.histogram(places[np.isfinite(places)], edges)[0]
+    return counts.astype(np.float64) * sample.stride
 
 
 def _span(places: Floats) -> tuple[float, float]:
