@@ -6,6 +6,7 @@ import os
 import pkgutil
 import sys
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -21,8 +22,6 @@ app = typer.Typer(
 
 def _show_version(is_wanted: bool) -> None:
     if is_wanted:
-        from importlib.metadata import version
-
         print(f"streamdet {version('streamdet')}")
         raise typer.Exit
 
@@ -60,7 +59,7 @@ def _run() -> None:
 def main() -> None:
     # Each BLAS thread spins for a while as its library loads, and the kernels use none of them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports and batches make objects by the thousand, which would set off a collection every 700.
+    # Imports and batches make many objects, which would set off a collection every 2,000.
     gc.set_threshold(100_000)
     guard_streams()
     if spare := spare_folder():

@@ -9,6 +9,7 @@ from typing import Any, cast, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
+lazy from pydantic_settings import EnvSettingsSource
 
 from streamdet.config.detector import Rule
 from streamdet.config.job import Settings
@@ -79,8 +80,6 @@ def _from_environment() -> Tree:
 
 
 def _nested(variables: dict[str, str]) -> Tree:
-    from pydantic_settings import EnvSettingsSource  # a twentieth of a command's start
-
     class Source(EnvSettingsSource):
         def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
             """A list may also be written with commas. Validation names what is neither."""

@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Self
+from typing import Self
+
+lazy from rich import progress
+lazy from rich.console import Console
 
 from streamdet.service.terminal import printable
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 
 class Meter:
@@ -43,10 +43,7 @@ class Meter:
                 print(printable(sentence), file=sys.stderr)
 
 
-def _bar(doing: str) -> Progress:
-    from rich import progress
-    from rich.console import Console
-
+def _bar(doing: str) -> progress.Progress:
     bar = progress.Progress(
         doing,
         progress.BarColumn(),

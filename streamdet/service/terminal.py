@@ -6,6 +6,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
+lazy from rich.console import Console
+lazy from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+lazy from streamdet.engine.warming import kernels_cached, warm_kernels
+
 
 def printable(text: str) -> str:
     """Escape control characters, so that users' text cannot drive the terminal."""
@@ -22,9 +27,6 @@ def compiling() -> Iterator[None]:
         logging.getLogger("streamdet").warning("%s.", message)
         yield
         return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
-
     columns = SpinnerColumn(), "{task.description}", TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         progress.add_task(message, total=None)
@@ -48,8 +50,6 @@ def ready_kernels(for_worker: bool = False, is_stopping: Callable[[], bool] | No
 
     False if `is_stopping` ended the wait. A compile cannot be interrupted, so its thread goes on.
     """
-    from streamdet.engine.warming import kernels_cached, warm_kernels
-
     if kernels_cached(for_worker):
         with _without_blas():
             warm_kernels(for_worker)

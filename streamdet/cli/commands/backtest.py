@@ -10,6 +10,9 @@ from streamdet.cli.commands import options
 from streamdet.cli.commands.options import field
 from streamdet.errors import UsageError, blaming
 from streamdet.service.terminal import printable
+lazy from streamdet.core.storage import refuse_overlap
+lazy from streamdet.offline.backtest.run import Request, run_backtest
+lazy from streamdet.offline.backtest.trials import file_trials, topic_trials
 
 
 def backtest(
@@ -74,10 +77,6 @@ def backtest(
     topic = next(filter(None, (settings.input.topic for settings in variants.values())), None)
     if file is None and not topic:
         raise UsageError("Name a file, - for standard input, or a topic with -b and -t.")
-
-    from streamdet.core.storage import refuse_overlap
-    from streamdet.offline.backtest.run import Request, run_backtest
-    from streamdet.offline.backtest.trials import file_trials, topic_trials
 
     models = [settings.detector.model for settings in variants.values()]
     refuse_overlap([file, *(config or ()), *models], [scores, report])

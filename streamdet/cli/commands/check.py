@@ -10,6 +10,7 @@ from streamdet.cli.commands.options import (
     Topic,
     settings_from,
 )
+lazy from streamdet.offline.check.run import run_check
 
 
 def check(
@@ -23,7 +24,5 @@ def check(
 ) -> None:
     """Test the settings, access and a sample of the topic. Changes nothing."""
     settings = settings_from(config, brokers, topic, name, include=include, key=key, time=time)
-
-    from streamdet.offline.check.run import run_check
 
     run_check(settings)

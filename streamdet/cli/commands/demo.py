@@ -4,6 +4,9 @@ from typing import Annotated
 
 import typer
 
+lazy from streamdet.offline.demo.show import run_demo
+lazy from streamdet.service.terminal import ready_kernels
+
 
 def demo(
     seconds: Annotated[
@@ -11,8 +14,5 @@ def demo(
     ] = 20,
 ) -> None:
     """Watch the worker catch faults in simulated sensors. Needs no Kafka, Java or network."""
-    from streamdet.offline.demo.show import run_demo
-    from streamdet.service.terminal import ready_kernels
-
     ready_kernels()
     run_demo(seconds)

@@ -3,14 +3,17 @@
 import shutil
 import sys
 import textwrap
-from typing import TYPE_CHECKING
+
+lazy import msgspec
+lazy from rich.cells import cell_len
 
 from streamdet.cli.commands.options import Brokers, Config, Name, Topic, settings_from
 from streamdet.core.wording import counted
 from streamdet.errors import UsageError
-
-if TYPE_CHECKING:
-    from streamdet.kafka.client.incidents import IncidentView
+lazy from streamdet.kafka.client.clients import Cluster, job_name
+lazy from streamdet.kafka.client.incidents import IncidentView, incidents_topic, read_open_incidents
+lazy from streamdet.service.logs import start_logging
+lazy from streamdet.service.terminal import printable
 
 
 def incidents(
@@ -18,12 +21,6 @@ def incidents(
 ) -> None:
     """List a job's open incidents, oldest first; as JSON lines when piped."""
     settings = settings_from(config, brokers, topic, name)
-
-    import msgspec
-
-    from streamdet.kafka.client.clients import Cluster, job_name
-    from streamdet.kafka.client.incidents import incidents_topic, read_open_incidents
-    from streamdet.service.logs import start_logging
 
     start_logging(settings)
     job, cluster = job_name(settings), Cluster(settings)
@@ -43,10 +40,6 @@ def incidents(
 
 def _table(views: list[IncidentView]) -> str:
     """Ids and keys are arguments of other commands, so no cell is cut or folded."""
-    from rich.cells import cell_len
-
-    from streamdet.service.terminal import printable
-
     rows = [["ID", "TYPE", "SINCE (UTC)", "ENTITY"]]
     for view in views:
         since = (view.start or "-")[:19].replace("T", " ")

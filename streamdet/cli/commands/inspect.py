@@ -7,6 +7,9 @@ import typer
 
 from streamdet.cli.commands.options import Brokers, Config, Name, Topic, settings_from
 from streamdet.errors import UsageError
+lazy from streamdet.config.duration import parse_duration_s
+lazy from streamdet.core.storage import refuse_overlap
+lazy from streamdet.offline.inspect.run import run_inspect
 
 
 def inspect(
@@ -34,15 +37,10 @@ def inspect(
     ] = None,
 ) -> None:
     """Show what a job holds as normal for an entity, and change nothing."""
-    from streamdet.config.duration import parse_duration_s
-    from streamdet.core.storage import refuse_overlap
-
     if since and not report:
         raise UsageError("--since says how much history a report draws, so add --report OUT.html")
     since_s = parse_duration_s(since) if since else None
     refuse_overlap([config], [report])
     settings = settings_from(config, brokers, topic, name)
-
-    from streamdet.offline.inspect.run import run_inspect
 
     run_inspect(settings, key, report, since_s)

@@ -1,16 +1,17 @@
 """`streamdet mute`: sit out maintenance."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from streamdet.cli.commands.on_call import connect, moment, say, show
 from streamdet.cli.commands.options import Brokers, Config, Name, Topic
 from streamdet.errors import DeniedError, SnapshotError, UsageError
-
-if TYPE_CHECKING:
-    from streamdet.kafka.client.on_call import OnCall
+lazy from streamdet.config.duration import parse_duration_s
+lazy from streamdet.kafka.client.on_call import OnCall
+lazy from streamdet.offline.inspect.search import require_match
+lazy from streamdet.offline.inspect.snapshots import saved_kinds
 
 
 def mute(
@@ -29,8 +30,6 @@ def mute(
     name: Name = None,
 ) -> None:
     """Stop an entity's alerts and incidents for a while. Its model learns nothing meanwhile."""
-    from streamdet.config.duration import parse_duration_s
-
     duration_s, job = parse_duration_s(duration), connect(config, brokers, topic, name)
     if key is None:
         rows: list[dict[str, str | None]] = [
@@ -47,9 +46,6 @@ def mute(
 
 def _why_unmatched(job: OnCall, key: str) -> str | None:
     """The mute stands all the same, since its entity may be too new for the last snapshot."""
-    from streamdet.offline.inspect.search import require_match
-    from streamdet.offline.inspect.snapshots import saved_kinds
-
     try:
         with suppress(DeniedError, SnapshotError):
             require_match(saved_kinds(job.cluster, job.settings), key, job.job)

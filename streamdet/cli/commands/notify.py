@@ -8,6 +8,9 @@ import typer
 from streamdet.cli.commands.options import Brokers, Config, Name, Topic
 from streamdet.cli.commands.signals import stop_on_signals
 from streamdet.errors import UsageError
+lazy from streamdet.config.load import load_settings
+lazy from streamdet.notify.notifier import Notifier
+lazy from streamdet.service.logs import start_logging
 
 
 def notify(
@@ -32,10 +35,6 @@ def notify(
             "other users of this machine can see a login in a flag; pass '${file:PATH}', or set "
             "STREAMDET_NOTIFY__ALERTMANAGER or STREAMDET_NOTIFY__WEBHOOK"
         )
-
-    from streamdet.config.load import load_settings
-    from streamdet.notify.notifier import Notifier
-    from streamdet.service.logs import start_logging
 
     job = {"kafka": {"bootstrap.servers": brokers}, "name": name, "input.topic": topic}
     addresses = {"alertmanager": alertmanager or None, "webhook": webhook}

@@ -1,25 +1,21 @@
 """What the commands for mutes and lessons share."""
 
+import json
 import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from streamdet.cli.commands.options import settings_from
 from streamdet.service.terminal import printable
-
-if TYPE_CHECKING:
-    from streamdet.kafka.client.on_call import OnCall
+lazy from streamdet.kafka.client.on_call import OnCall
+lazy from streamdet.service.logs import start_logging
 
 
 def connect(
     config: Path | None, brokers: str | None, topic: str | None, name: str | None
 ) -> OnCall:
     settings = settings_from(config, brokers, topic, name)
-
-    from streamdet.kafka.client.on_call import OnCall
-    from streamdet.service.logs import start_logging
 
     start_logging(settings)
     return OnCall(settings)
@@ -35,8 +31,6 @@ def say(sentence: str) -> None:
 
 def show(rows: Iterable[dict[str, str | None]], line: str, none: str) -> None:
     """A sentence for each row on a terminal, and JSON lines elsewhere."""
-    import json
-
     lines = [
         line.format_map({n: cell or "" for n, cell in row.items()}).rstrip()
         if sys.stdout.isatty()

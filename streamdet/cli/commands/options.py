@@ -1,12 +1,12 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-if TYPE_CHECKING:
-    from streamdet.config.job import Settings
+lazy from streamdet.config.job import Settings
+lazy from streamdet.config.load import load_settings
 
 
 def field(meaning: str) -> Any:
@@ -63,8 +63,6 @@ def settings_from(
     **of_input: str | list[str] | None,
 ) -> Settings:
     """The settings that the shared options give."""
-    from streamdet.config.load import load_settings
-
     section = {"topic": topic, "ignore": _names(ignore), **of_input}
     flags = {"kafka": {"bootstrap.servers": brokers}, "name": name, "input": section}
     return load_settings(config, flags | {"output.include": _names(include)})

@@ -1,11 +1,19 @@
 """`streamdet produce`."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
 from streamdet.cli.commands import options
 from streamdet.cli.commands.options import field
+from streamdet.core.wording import counted
+lazy from streamdet.config.detector import Rule
+lazy from streamdet.ingest.files.outgoing import outgoing_messages
+lazy from streamdet.kafka.client.clients import Cluster, input_topic
+lazy from streamdet.kafka.client.produce import Sender
+lazy from streamdet.service.logs import start_logging
+lazy from streamdet.service.progress import Meter
 
 DEFAULT_RETENTION_S = 7 * 86_400
 OLD_TIMES = "These times are over a week old: see that the topic's retention.ms keeps them."
@@ -29,16 +37,6 @@ def produce(
     dates: options.Dates = None,
 ) -> None:
     """Send a file's rows to a topic as JSON."""
-    from datetime import UTC, datetime
-
-    from streamdet.config.detector import Rule
-    from streamdet.core.wording import counted
-    from streamdet.ingest.files.outgoing import outgoing_messages
-    from streamdet.kafka.client.clients import Cluster, input_topic
-    from streamdet.kafka.client.produce import Sender
-    from streamdet.service.logs import start_logging
-    from streamdet.service.progress import Meter
-
     settings = options.settings_from(
         config, brokers, topic, ignore=ignore, key=key, time=time, dates=dates
     )

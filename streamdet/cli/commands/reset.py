@@ -6,6 +6,8 @@ import typer
 
 from streamdet.cli.commands.options import Brokers, Config, Name, Topic, settings_from
 from streamdet.errors import UsageError
+lazy from streamdet.kafka.worker.reset import Reset
+lazy from streamdet.service.logs import start_logging
 
 
 def reset(
@@ -21,9 +23,6 @@ def reset(
 ) -> None:
     """Forget a job's models. Its next run learns anew from where the job stopped."""
     settings = settings_from(config, brokers, topic, name)
-
-    from streamdet.kafka.worker.reset import Reset
-    from streamdet.service.logs import start_logging
 
     start_logging(settings)
     plan = Reset(settings)

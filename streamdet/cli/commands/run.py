@@ -16,6 +16,8 @@ from streamdet.cli.commands.options import (
     settings_from,
 )
 from streamdet.cli.commands.signals import stop_on_signals
+lazy from streamdet.kafka.worker.worker import Worker
+lazy from streamdet.service.logs import start_logging
 
 
 def run(
@@ -33,9 +35,6 @@ def run(
 ) -> None:
     """Score a topic's records, and publish the outliers to the topic NAME.alerts."""
     settings = settings_from(config, brokers, topic, name, include=include, key=key, time=time)
-
-    from streamdet.kafka.worker.worker import Worker
-    from streamdet.service.logs import start_logging
 
     start_logging(settings)
     worker = Worker(settings, exit_at_end=exit_at_end)

@@ -8,6 +8,9 @@ import typer
 from streamdet.cli.commands import options
 from streamdet.cli.commands.options import field
 from streamdet.errors import UsageError
+lazy from streamdet.core.storage import refuse_overlap
+lazy from streamdet.ingest.files.reading import read_file
+lazy from streamdet.offline.training.run import Request, run_training
 
 
 def train(
@@ -40,10 +43,6 @@ def train(
     if normal and classes:
         raise UsageError("Use --normal to name the normal labels, or --classes if all are normal.")
     settings = options.settings_from(config, ignore=ignore, key=key, time=time, dates=dates)
-
-    from streamdet.core.storage import refuse_overlap
-    from streamdet.ingest.files.reading import read_file
-    from streamdet.offline.training.run import Request, run_training
 
     refuse_overlap([file, config], [out])
     # Training uses no times, so it neither looks for a time field nor speaks of one.

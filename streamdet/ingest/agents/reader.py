@@ -13,6 +13,7 @@ from streamdet.ingest.agents.prometheus import PrometheusParser
 from streamdet.ingest.agents.recognition import PHRASES, Agent, other_signal, recognise
 from streamdet.ingest.agents.telegraf_json import TelegrafJsonParser
 from streamdet.ingest.refusals import MAX_MESSAGE_BYTES, Unusable
+lazy from streamdet.ingest.agents.otlp_protobuf import OtlpProtobufParser
 
 __all__ = ["PHRASES", "Agent", "AgentReader", "other_signal", "recognise"]
 
@@ -104,8 +105,6 @@ def _new_parser(agent: Agent, register: Register) -> Parser:
         case "otlp_json":
             return OtlpJsonParser(register)
         case "otlp":
-            from streamdet.ingest.agents.otlp_protobuf import OtlpProtobufParser  # slow to import
-
             return OtlpProtobufParser(register)
 
 

@@ -16,6 +16,7 @@ from streamdet.ingest.files.delimited import delimited_table
 from streamdet.ingest.files.json_text import json_decoder, json_messages, looks_like_json
 from streamdet.ingest.files.source import Source
 from streamdet.ingest.files.tables import Table
+lazy from streamdet.ingest.files.parquet import parquet_table
 
 PARQUET, NPY, ZIP, OLD_EXCEL = b"PAR1", b"\x93NUMPY", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
@@ -68,8 +69,6 @@ def open_table(source: Source, column_names: Sequence[str]) -> Table | None:
     if looks_like_json(opening):
         return None
     if opening.startswith(PARQUET):
-        from streamdet.ingest.files.parquet import parquet_table  # slow to import
-
         table = parquet_table(source)
     elif opening.startswith(NPY):
         table = npy_table(source, column_names)

@@ -11,6 +11,9 @@ from streamdet.ingest.formats.hints import SCHEMA_HEADER, header_id
 from streamdet.ingest.formats.json_parsing import parse_json
 from streamdet.ingest.formats.readers import Registry
 from streamdet.ingest.refusals import RegistryUnavailable, Unusable
+lazy from streamdet.ingest.formats.avro import avro_parser
+lazy from streamdet.ingest.formats.protobuf import protobuf_parser
+lazy from streamdet.ingest.formats.registry_client import RegistryClient
 
 Parse = Callable[[bytes], Any]
 _FRAME_BYTES = {b"\0": 5, b"\1": 17}
@@ -23,9 +26,6 @@ def open_registry(settings: InputSettings) -> Registry | None:
     """The deserialiser that the format needs, if any. Partitions may share it."""
     if not settings.needs_registry:
         return None
-    # Importing the client takes a sixth of a second, which other formats need not spend.
-    from streamdet.ingest.formats.registry_client import RegistryClient
-
     try:
         client = RegistryClient(settings)
     except (ValueError, TypeError, OSError) as error:
@@ -62,12 +62,8 @@ def open_registry(settings: InputSettings) -> Registry | None:
 
 def _preparer(name: str) -> Callable[[Any, Any], Parse]:
     if name == "avro":
-        from streamdet.ingest.formats.avro import avro_parser
-
         return avro_parser
     if name == "protobuf":
-        from streamdet.ingest.formats.protobuf import protobuf_parser
-
         return protobuf_parser
     return lambda *_: parse_json  # JSON names its own fields, and is not validated.
 

@@ -22,7 +22,7 @@ from streamdet.config.job import Settings
 from streamdet.config.kafka import nearest_client_setting
 from streamdet.errors import DeniedError, StreamdetError, UsageError
 from streamdet.kafka.client.defaults import for_every_client, session_timeout_ms
-from streamdet.kafka.client.failover import Answer, Failover
+from streamdet.kafka.client.failover import Failover
 from streamdet.kafka.client.hangs import DestroyedAside
 from streamdet.kafka.client.login import lacks_token_source, login_cure, with_login
 from streamdet.service.logs import client_logger, hide_secrets
@@ -155,7 +155,7 @@ class Cluster:
         found: TopicDescription = self.ask_controller(lambda: ask()[topic], topic)
         return found
 
-    def ask_controller(self, request: Callable[[], Future[Answer]], topic: str) -> Answer:
+    def ask_controller[Answer](self, request: Callable[[], Future[Answer]], topic: str) -> Answer:
         """The answer to an administrative request about the topic.
 
         The client waits for the broker that was last named as the controller. It would learn that

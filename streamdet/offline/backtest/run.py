@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -22,9 +21,8 @@ from streamdet.offline.backtest.trials import Trial
 from streamdet.offline.models import vectors
 from streamdet.service.progress import Meter
 from streamdet.service.terminal import printable, ready_kernels
-
-if TYPE_CHECKING:
-    from streamdet.offline.backtest.report.page import Page
+lazy from streamdet.offline.backtest import screen
+lazy from streamdet.offline.backtest.report.page import Page
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +45,6 @@ def run_backtest(trials: Sequence[Trial], request: Request) -> None:
             kind = ScoreLines if is_json(request.scores, publishes) else ScoresFile
             scores = kind(stack.enter_context(replacing(request.scores)))
         if report := request.report and stack.enter_context(replacing(request.report)):
-            from streamdet.offline.backtest.report.page import Page  # Imports matplotlib.
-
             page = Page(request.input_name, is_comparison=len(trials) > 1)
         results = []
         for trial in trials:
@@ -127,8 +123,6 @@ def _require_records(summary: Summary, input_name: str) -> None:
 def _show_one(summary: Summary, request: Request) -> list[str]:
     """Draws the table, and gives the lines that follow it."""
     if sys.stdout.isatty():
-        from streamdet.offline.backtest import screen  # Imports rich.
-
         screen.show(
             screen.incident_table(summary) if request.incidents else screen.alert_table(summary)
         )
@@ -139,8 +133,6 @@ def _show_one(summary: Summary, request: Request) -> list[str]:
 
 
 def _show_all(results: Sequence[Result]) -> list[str]:
-    from streamdet.offline.backtest import screen
-
     table = screen.comparison_table([result.name for result in results], compare(results))
     screen.show(table, stderr=not sys.stdout.isatty())
     return [f"{r.name}: {line.strip()}" for r in results for line in wording.cautions(r.summary)]

@@ -14,6 +14,7 @@ from streamdet.errors import UsageError, blaming
 from streamdet.ingest.files.chunks import Chunk
 from streamdet.ingest.files.reading import read_file
 from streamdet.offline.backtest.replay import Job, read_model
+lazy from streamdet.offline.backtest.history import History
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +59,6 @@ def file_trials(
 def topic_trials(
     variants: Mapping[str | None, Settings], label: str | None, since: str | None
 ) -> list[Trial]:
-    from streamdet.offline.backtest.history import History  # Imports the Kafka client.
-
     if len({(s.kafka.get("bootstrap.servers"), s.input.topic) for s in variants.values()}) > 1:
         raise UsageError(
             "The settings files name different brokers or topics; choose one with -b and -t."

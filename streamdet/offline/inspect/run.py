@@ -15,6 +15,8 @@ from streamdet.offline.inspect.facts import describe_in_full
 from streamdet.offline.inspect.search import MOST_OPENED, Found, search, unlisted
 from streamdet.offline.inspect.snapshots import saved_kinds
 from streamdet.service.terminal import printable, ready_kernels
+lazy from streamdet.offline.inspect import screen
+lazy from streamdet.offline.inspect.page import render
 
 
 def run_inspect(
@@ -36,8 +38,6 @@ def run_inspect(
     if found.young and key not in found.keys:
         _tell(f"The job may have more: {unlisted(found.young)}.")
     if report:
-        from streamdet.offline.inspect.page import render  # Imports matplotlib.
-
         with replacing(report) as file:
             file.write(render(cluster, settings, found, since_s, now_s).encode(errors="replace"))
         _tell(f"Wrote {report}.")
@@ -48,8 +48,6 @@ def _show(found: Found, is_one: bool, now_s: float) -> None:
         sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(found.entities))
         sys.stdout.buffer.flush()
         return
-    from streamdet.offline.inspect import screen  # Imports rich.
-
     for entity in found.entities if is_one else ():
         screen.show_one(entity, now_s)
     if not is_one:
