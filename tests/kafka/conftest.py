@@ -88,6 +88,7 @@ class Running(threading.Thread):
         """Ends the worker without the snapshot that a clean stop would write."""
         with monkeypatch.context() as patch:
             patch.setattr("streamdet.kafka.worker.loop.Loop._commit_last", lambda _: True)
+            patch.setattr("streamdet.kafka.worker.loop.Loop._finish", lambda _: None)
             self.__exit__()
 
 

@@ -132,8 +132,7 @@ class Loop:
             self.assignment.doubt()
         if not self.assignment.is_settled:
             self._settle()
-        # Reading on would make each try larger than the one that failed.
-        if self.committer.has_failed and not self._commit():
+        if not self._redo_failed_commit():
             return False
         self._read()
         if ends is not None and self._has_reached(ends):
@@ -177,11 +176,17 @@ class Loop:
 
     def _serve(self) -> None:
         """Keeps the tasks that stayed going while others are restored."""
-        if not self._quality.on_probation:
-            self.regrouping.follow_host()
+        if self._quality.on_probation:
+            return
+        self.regrouping.follow_host()
+        if self._redo_failed_commit():
             self._read(may_idle=False)
             if self._is_commit_due():
                 self._commit()
+
+    def _redo_failed_commit(self) -> bool:
+        """False if it fails again. Reading on would make each try larger than the last."""
+        return not self.committer.has_failed or self._commit()
 
     def _read(self, *, may_idle: bool = True) -> None:
         self.regrouping.advance(self._quality.add)
