@@ -1,5 +1,6 @@
 from collections import Counter
 from concurrent.futures import Future
+from threading import Timer
 from types import SimpleNamespace
 
 import pytest
@@ -7,7 +8,7 @@ from confluent_kafka import OFFSET_INVALID, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from streamdet.errors import StreamdetError
-from streamdet.kafka.client import clients, failover
+from streamdet.kafka.client import clients, failover, offsets
 from streamdet.kafka.client.history import whole_spans
 from streamdet.kafka.client.on_call import OnCall
 from tests.kafka.conftest import readings
@@ -79,6 +80,14 @@ def test_a_request_to_a_dead_controller_finds_the_next(job, monkeypatch):
     monkeypatch.setattr(clients, "AdminClient", Stale)
     monkeypatch.setattr(clients, "_SLOW_ANSWER_S", 0.05)
     assert clients.Cluster(job.settings()).describe_topic(job.topic).name == job.topic
+
+
+def test_offsets_wait_for_a_topic_that_the_broker_has_yet_to_hear_of(broker, job):
+    cluster, topic = clients.Cluster(job.settings()), f"{job.topic}-late"
+    creation = Timer(1, broker.create_topic, [topic])
+    creation.start()
+    assert offsets.true_ends(cluster, topic, [0]) == {0: 0}
+    creation.join()
 
 
 def test_a_partition_without_an_answer_is_not_taken_for_empty(job, monkeypatch):

@@ -15,6 +15,7 @@ _PASSING = (
     KafkaError._TRANSPORT,
     KafkaError._ALL_BROKERS_DOWN,
     KafkaError._DESTROY_BROKER,
+    KafkaError._NOENT,  # "No leaders found", from a broker that has yet to hear of a new topic
     KafkaError.REQUEST_TIMED_OUT,
     KafkaError.NETWORK_EXCEPTION,
     KafkaError.BROKER_NOT_AVAILABLE,
