@@ -116,7 +116,7 @@ def churn(bench: Bench) -> Iterator[Result]:
 
 
 def flood(bench: Bench) -> Iterator[Result]:
-    """One record in two has a key that never comes again. The memory cap is the default."""
+    """One record in two has a key that never comes again. The first third fills the cap."""
     busy = [f"busy-{number}" for number in range(BUSY_KEYS)]
     opening, step = 1000 * BUSY_KEYS, ONE_OFF_KEYS // 10
     rows = next(readings.chunks(opening, devices=BUSY_KEYS))
@@ -124,7 +124,7 @@ def flood(bench: Bench) -> Iterator[Result]:
     regular = messages.with_devices(cycle(values), cycle(busy))
     one_off = messages.with_devices(cycle(values), (f"once-{number}" for number in count()))
     mixed = (message for pair in zip(regular, one_off, strict=True) for message in pair)
-    with _job(bench, {"input": {"key": "device"}}) as job:
+    with _job(bench, {"input": {"key": "device"}, "state": {"max_memory": 2**26}}) as job:
         job.take(islice(regular, opening))
         resident_mb = [job.take(islice(mixed, 2 * step)) for _ in range(10)]
         first_probe = job.feed.sent
