@@ -27,6 +27,7 @@ POM = Path(__file__).with_name("kafka-pom.xml")
 VERSION = os.environ.get("KAFKA_VERSION") or "4.4.0"
 START_TIMEOUT_S = 120
 SESSION_TIMEOUT_S = 4
+_given_ports = set()
 
 
 class BrokerError(Exception):
@@ -42,9 +43,14 @@ def missing_tools():
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Never the same one twice, as the system would offer it again until its server has started."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        if port not in _given_ports:
+            _given_ports.add(port)
+            return port
 
 
 def fetched(name, maven_arguments):
