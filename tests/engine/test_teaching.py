@@ -28,6 +28,7 @@ def trained(**settings):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", ["shuttle", "musk", "optdigits"])
+@pytest.mark.usefixtures("data_folder")
 def test_twenty_faults_are_enough(name, seed):
     stream = in_file_order(name)
     order = np.random.default_rng(seed).permutation(len(stream.rows))
